@@ -1,0 +1,26 @@
+"""ktrack: sweep k-means over a table, keep every run, and pick k and the init.
+
+result = tracker.run("customers.csv")
+result.k, result.segments, result.predict(new_rows)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tracker.errors import KtrackError
+
+if TYPE_CHECKING:
+    from tracker.comparison import compare
+    from tracker.result import Result, load
+    from tracker.sweep import run
+
+__all__ = ["KtrackError", "Result", "compare", "load", "run"]
+
+_HOMES = {"Result": "result", "compare": "comparison", "load": "result", "run": "sweep"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `ktrack --help` loads no numerical library.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tracker' has no attribute '{name}'")
+    return getattr(import_module(f"tracker.{_HOMES[name]}"), name)
