@@ -1,0 +1,361 @@
+"""The compiled inner loops.
+
+They share one file because numba's cache does not notice a change in a function that another
+file's function calls. Every distance comes from `_squared_distances`, by direct differences, so
+large offsets cost no precision and no result depends on threads or on a BLAS build.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+from tracker.arrays import Floats, Ints, Labels
+
+# Rows are worked on a tile at a time, transposed, so that each inner loop runs along the rows in
+# SIMD registers whatever the number of columns or clusters.
+TILE = 128
+# A row stride that is a power of two would crowd a tile into a few cache sets.
+STRIDE = TILE + 8
+# Rows whose distances to a tile are held at once in the silhouette pass.
+CHUNK = 128
+
+_F = TypeVar("_F", bound=Callable[..., object])
+
+
+def _kernel(function: _F) -> _F:
+    compile_ = numba.njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
+    return cast(_F, compile_(function))
+
+
+def are_compiled() -> bool:
+    """Whether an earlier process has left compiled kernels in numba's cache."""
+    cache = Path(cast(Any, lloyd).stats.cache_path)
+    return any(cache.glob("kernels.lloyd-*.nbc"))
+
+
+@_kernel
+def _gather(matrix: Floats, rows: Ints, start: int, tile: Floats) -> None:
+    """Transpose the listed rows from `start` on into the tile; the last one pads a short tile."""
+    last = len(rows) - 1
+    for quad in range(TILE // 4):
+        b = 4 * quad
+        r0, r1 = np.uint64(rows[min(start + b, last)]), np.uint64(rows[min(start + b + 1, last)])
+        r2 = np.uint64(rows[min(start + b + 2, last)])
+        r3 = np.uint64(rows[min(start + b + 3, last)])
+        for j in range(matrix.shape[1]):
+            tile[j, b], tile[j, b + 1] = matrix[r0, j], matrix[r1, j]
+            tile[j, b + 2], tile[j, b + 3] = matrix[r2, j], matrix[r3, j]
+
+
+@_kernel
+def _squared_distances(tile: Floats, points: Floats, out: Floats) -> None:
+    """out[p, b] = squared distance from points[p] to column b of the tile."""
+    count, width = points.shape
+    for p in range(count):
+        for b in range(TILE):
+            out[p, b] = 0.0
+    for quad in range(width // 4):
+        j = 4 * quad
+        for p in range(count):
+            p0, p1, p2, p3 = points[p, j], points[p, j + 1], points[p, j + 2], points[p, j + 3]
+            for b in range(TILE):
+                d0, d1 = tile[j, b] - p0, tile[j + 1, b] - p1
+                d2, d3 = tile[j + 2, b] - p2, tile[j + 3, b] - p3
+                out[p, b] = out[p, b] + d0 * d0 + d1 * d1 + d2 * d2 + d3 * d3
+    for j in range(width - width % 4, width):
+        for p in range(count):
+            p0 = points[p, j]
+            for b in range(TILE):
+                d0 = tile[j, b] - p0
+                out[p, b] += d0 * d0
+
+
+@_kernel
+def two_nearest(
+    matrix: Floats, rows: Ints, centers: Floats, labels: Labels, first: Floats, second: Floats
+) -> None:
+    """For each listed row: its nearest center, the distance to it, and to the next nearest."""
+    tile = np.empty((matrix.shape[1], STRIDE))
+    squares = np.empty((len(centers), STRIDE))
+    best, runner_up, nearest = np.empty(TILE), np.empty(TILE), np.empty(TILE)
+    for start in range(0, len(rows), TILE):
+        count = min(TILE, len(rows) - start)
+        _gather(matrix, rows, start, tile)
+        _squared_distances(tile, centers, squares)
+        for b in range(TILE):
+            best[b], runner_up[b], nearest[b] = np.inf, np.inf, 0.0
+        for c in range(len(centers)):
+            for b in range(TILE):
+                square, low, high = squares[c, b], best[b], runner_up[b]
+                loser = low if square < low else square
+                runner_up[b] = loser if loser < high else high
+                nearest[b] = c if square < low else nearest[b]
+                best[b] = square if square < low else low
+        for b in range(count):
+            at = np.uint64(start + b)
+            labels[at], first[at], second[at] = nearest[b], np.sqrt(best[b]), np.sqrt(runner_up[b])
+
+
+@_kernel
+def greedy_pick(matrix: Floats, rows: Ints, candidates: Floats, closest: Floats) -> int:
+    """One k-means++ step: the candidate that leaves the least inertia. Updates `closest`.
+
+    closest: (rows,) squared distance to the nearest center so far. rows: 0..n-1.
+    """
+    n, trials = len(matrix), len(candidates)
+    tile = np.empty((matrix.shape[1], STRIDE))
+    squares, totals = np.empty((trials, STRIDE)), np.zeros((trials, STRIDE))
+    # One bit per candidate says whether it is nearer, so only the winner's rows are revisited.
+    nearer = np.zeros(n, np.uint16)
+    for start in range(0, n, TILE):
+        _gather(matrix, rows, start, tile)
+        _squared_distances(tile, candidates, squares)
+        for t in range(trials):
+            for b in range(min(TILE, n - start)):
+                at = np.uint64(start + b)
+                square, old = squares[t, b], closest[at]
+                totals[t, b] += square if square < old else old
+                nearer[at] |= np.uint16(square < old) << np.uint16(t)
+    winner, least = np.int64(0), np.inf
+    for t in range(trials):
+        total = 0.0
+        for b in range(TILE):
+            total += totals[t, b]
+        if total < least:
+            winner, least = t, total
+    won, count = np.empty(n + 1, np.int64), np.uint64(0)
+    for i in range(n):
+        won[count] = i
+        count += np.uint64((nearer[i] >> winner) & 1)
+    won = won[:count]
+    for start in range(0, len(won), TILE):
+        _gather(matrix, won, start, tile)
+        _squared_distances(tile, candidates[winner : winner + 1], squares)
+        for b in range(min(TILE, len(won) - start)):
+            closest[won[start + b]] = squares[0, b]
+    return int(winner)
+
+
+@_kernel
+def _reassign(
+    matrix: Floats,
+    origin: Floats,
+    centers: Floats,
+    drift: Floats,
+    labels: Labels,
+    margin: Floats,
+    sums: Floats,
+    sizes: Ints,
+) -> int:
+    """Move each row to its nearest center, keeping `sums` and `sizes` true; count the moves.
+
+    Hamerly's bounds as one number per row: its margin is how much nearer its own center is than
+    any other, and drift[c] is the most that a margin in cluster c can have shrunk. A row is looked
+    at again only once the drift has used its margin up. Both count from the first iteration, so a
+    row that is passed over needs no update. Label k means "not assigned yet".
+    """
+    n, block = len(matrix), 16 * TILE
+    due = np.empty(2 * block, np.int64)
+    nearest = np.empty(2 * block, np.uint16)
+    first, second = np.empty(2 * block), np.empty(2 * block)
+    moves, count = 0, np.uint64(0)
+    for start in range(0, n, block):
+        for b in range(min(block, n - start)):
+            i = np.uint64(start + b)
+            due[count] = i
+            count += np.uint64(margin[i] <= drift[labels[i]])
+        if count < block and start + block < n:
+            continue
+        two_nearest(matrix, due[:count], centers, nearest, first, second)
+        for at in range(count):
+            i = np.uint64(due[at])
+            old, new = labels[i], nearest[at]
+            # The factor keeps rounding in the bounds from hiding a near tie.
+            margin[i] = (second[at] + drift[new]) * (1 - 1e-12) - first[at]
+            if old != new:
+                moves += 1
+                labels[i] = new
+                sizes[old] -= 1
+                sizes[new] += 1
+                for j in range(matrix.shape[1]):
+                    sums[old, j] -= matrix[i, j] - origin[j]
+                for j in range(matrix.shape[1]):
+                    sums[new, j] += matrix[i, j] - origin[j]
+        count = np.uint64(0)
+    return moves
+
+
+@_kernel
+def square_to(matrix: Floats, row: int, centers: Floats, center: int) -> float:
+    total = 0.0
+    for j in range(matrix.shape[1]):
+        difference = matrix[row, j] - centers[center, j]
+        total += difference * difference
+    return total
+
+
+@_kernel
+def _fill_empty(
+    matrix: Floats, origin: Floats, centers: Floats, labels: Labels, sums: Floats, sizes: Ints
+) -> None:
+    """scikit-learn's rule: each empty cluster takes the next row farthest from its center."""
+    squares = np.empty(len(matrix))
+    for i in range(len(matrix)):
+        squares[i] = square_to(matrix, i, centers, labels[i])
+    was_empty = sizes.copy()
+    for c in range(len(centers)):
+        if was_empty[c] != 0:
+            continue
+        far = 0
+        for i in range(len(matrix)):
+            far = i if squares[i] >= squares[far] else far
+        squares[far] = -1.0
+        sizes[labels[far]] -= 1
+        sizes[c] = 1
+        for j in range(matrix.shape[1]):
+            sums[c, j] = matrix[far, j] - origin[j]
+            sums[labels[far], j] -= sums[c, j]
+
+
+@_kernel
+def lloyd(
+    matrix: Floats, origin: Floats, centers: Floats, labels: Labels, max_iter: int, tol: float
+) -> tuple[int, bool]:
+    """Lloyd's algorithm with scikit-learn's stopping rule. Returns (iterations, converged).
+
+    centers: (k, columns), moved in place. labels: (rows,), filled. Sums are taken around
+    `origin`, so that they keep their precision on data far from zero.
+    """
+    k, width = centers.shape
+    sums, sizes = np.zeros((k + 1, width)), np.zeros(k + 1, np.int64)
+    drift, shift, margin = np.zeros(k + 1), np.zeros(k), np.zeros(len(matrix))
+    for i in range(len(matrix)):
+        labels[i] = k
+    iteration, settled = 0, False
+    while True:
+        moves = _reassign(matrix, origin, centers, drift, labels, margin, sums, sizes)
+        if settled or iteration == max_iter:
+            return iteration, settled or moves == 0
+        iteration += 1
+        if moves == 0:
+            return iteration, True
+        totals, weights, biggest = sums, sizes, 0
+        for c in range(k):
+            if weights[c] == 0 and weights is sizes:
+                totals, weights = sums.copy(), sizes.copy()
+                _fill_empty(matrix, origin, centers, labels, totals, weights)
+        for c in range(k):
+            biggest = c if weights[c] > weights[biggest] else biggest
+        travelled, most, next_most = 0.0, 0.0, 0.0
+        for c in range(k):
+            source, square = c if weights[c] > 0 else biggest, 0.0
+            for j in range(width):
+                mean = origin[j] + totals[source, j] / weights[source]
+                square += (mean - centers[c, j]) * (mean - centers[c, j])
+                centers[c, j] = mean
+            travelled += square
+            shift[c] = np.sqrt(square)
+            most, next_most = max(most, shift[c]), max(next_most, min(most, shift[c]))
+        for c in range(k):
+            drift[c] += shift[c] + (next_most if shift[c] == most else most)
+        settled = travelled <= tol
+
+
+@_kernel
+def cluster_sums(matrix: Floats, origin: Floats, labels: Labels, sums: Floats, sizes: Ints) -> None:
+    """Add up each cluster's rows around `origin`, and count them."""
+    for i in range(len(matrix)):
+        c = labels[i]
+        sizes[c] += 1
+        for j in range(matrix.shape[1]):
+            sums[c, j] += matrix[i, j] - origin[j]
+
+
+@_kernel
+def cluster_spreads(
+    matrix: Floats, labels: Labels, centers: Floats, means: Floats, spreads: Floats
+) -> None:
+    """Add to spreads[c]: squared distances to the center, distances to it, and to the mean."""
+    for i in range(len(matrix)):
+        c = labels[i]
+        square = square_to(matrix, i, centers, c)
+        spreads[c, 0] += square
+        spreads[c, 1] += np.sqrt(square)
+        spreads[c, 2] += np.sqrt(square_to(matrix, i, means, c))
+
+
+@_kernel
+def hartigan(matrix: Floats, rows: Ints, labels: Labels, means: Floats, sizes: Ints) -> int:
+    """Move each listed row to another cluster if that lowers the inertia; count the moves.
+
+    Unlike Lloyd's step this counts the pull of the row on both means, so it leaves optima where
+    Lloyd is stuck.
+    """
+    moves = 0
+    for i in rows:
+        old = np.int64(labels[i])
+        if sizes[old] < 2:
+            continue
+        new = old
+        least = square_to(matrix, i, means, old) * sizes[old] / (sizes[old] - 1) * (1 - 1e-12)
+        for c in range(len(means)):
+            cost = square_to(matrix, i, means, c) * sizes[c] / (sizes[c] + 1)
+            if c != old and cost < least:
+                new, least = c, cost
+        if new != old:
+            moves += 1
+            labels[i] = new
+            sizes[old] -= 1
+            sizes[new] += 1
+            for j in range(matrix.shape[1]):
+                means[old, j] -= (matrix[i, j] - means[old, j]) / sizes[old]
+                means[new, j] += (matrix[i, j] - means[new, j]) / sizes[new]
+    return moves
+
+
+@_kernel
+def distance_sums(
+    matrix: Floats, rows: Ints, unit: float, spans: Ints, chunk_ends: Ints, sums: Ints
+) -> None:
+    """sums[g, b] = the sum of distances from rows[b] to every row of group g, in whole `unit`s.
+
+    A group is a list of spans of consecutive rows, so its sum is a few differences of prefix sums,
+    and one pass over the distances serves the clusters of many runs. Integers make the sums exact,
+    hence the same however the runs are batched. spans: (first, end, group), chunk by chunk, with
+    positions counted from the start of their chunk.
+    """
+    tile, squares = np.empty((matrix.shape[1], STRIDE)), np.empty((CHUNK, STRIDE))
+    prefix = np.zeros((CHUNK + 1, STRIDE), np.int64)
+    _gather(matrix, rows, np.int64(0), tile)
+    per_unit, done = 1.0 / unit, 0
+    for chunk in range(len(chunk_ends)):
+        points = matrix[chunk * CHUNK : (chunk + 1) * CHUNK]
+        _squared_distances(tile, points, squares)
+        for p in range(len(points)):
+            before, after = prefix[p], prefix[p + 1]
+            for b in range(TILE):
+                after[b] = before[b] + np.int64(np.sqrt(squares[p, b]) * per_unit + 0.5)
+        for s in range(done, chunk_ends[chunk]):
+            first, end = np.uint64(spans[s, 0]), np.uint64(spans[s, 1])
+            group = np.uint64(spans[s, 2])
+            for b in range(TILE):
+                sums[group, b] += prefix[end, b] - prefix[first, b]
+        done = chunk_ends[chunk]
+
+
+@_kernel
+def silhouettes(sums: Ints, sizes: Ints, offsets: Ints, labels: Labels, out: Floats) -> None:
+    """out[r, b] = row b's silhouette in run r, whose clusters are groups offsets[r] onwards."""
+    for r in range(len(labels)):
+        for b in range(labels.shape[1]):
+            own = offsets[r] + labels[r, b]
+            between = np.inf
+            for group in range(offsets[r], offsets[r + 1]):
+                if group != own and sizes[group] > 0:
+                    between = min(between, sums[group, b] / sizes[group])
+            within = sums[own, b] / (sizes[own] - 1)
+            defined = sizes[own] > 1 and 0 < max(within, between) < np.inf
+            out[r, b] = (between - within) / max(within, between) if defined else 0.0

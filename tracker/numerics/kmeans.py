@@ -1,0 +1,139 @@
+"""One k-means run, equal to scikit-learn's `KMeans(k, init=init, n_init=1, random_state=seed)`."""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from tracker.arrays import Floats, Ints, Labels
+from tracker.fits import Fit
+from tracker.numerics import kernels
+from tracker.specs import FitSettings, Start
+
+
+class Points:
+    """A matrix, (rows, columns), with what every fit on it needs."""
+
+    def __init__(self, matrix: Floats) -> None:
+        # numba compiles once per layout, and takes a read-only array for another one.
+        self.matrix: Floats = np.require(matrix, np.float64, ["C", "W"])
+        self.n, self.width = matrix.shape
+        self.rows: Ints = np.arange(self.n)
+        together = np.zeros(self.n, np.uint16)
+        means = means_of(self.matrix, self.matrix[0], together, 1)[0]
+        self.origin: Floats = means[0]
+        self.total = float(spreads_of(self.matrix, together, means, means)[0, 0])
+        self.variance = self.total / matrix.size
+
+    def sample(self, rows: Ints) -> "Points":
+        return self if np.array_equal(rows, self.rows) else Points(self.matrix[rows])
+
+
+class Partition(NamedTuple):
+    centers: Floats
+    labels: Labels
+    iterations: int
+    converged: bool
+
+
+class Nearest(NamedTuple):
+    labels: Labels
+    distance: Floats
+    next_distance: Floats
+
+
+def sample_rows(n: int, limit: int, seed: int = 0) -> Ints:
+    """All of 0..n-1 if that is within the limit, else a seeded sample, in order."""
+    if n <= limit:
+        return np.arange(n)
+    return np.sort(np.random.default_rng(seed).choice(n, limit, replace=False))
+
+
+def nearest(matrix: Floats, centers: Floats) -> Nearest:
+    n = len(matrix)
+    found = Nearest(np.empty(n, np.uint16), np.empty(n), np.empty(n))
+    kernels.two_nearest(matrix, np.arange(n), np.ascontiguousarray(centers), *found)
+    return found
+
+
+def means_of(matrix: Floats, origin: Floats, labels: Labels, k: int) -> tuple[Floats, Ints]:
+    """Each cluster's mean and size. An empty cluster's mean is the origin."""
+    sums, sizes = np.zeros((k, matrix.shape[1])), np.zeros(k, np.int64)
+    kernels.cluster_sums(matrix, origin, labels, sums, sizes)
+    return origin + sums / np.maximum(sizes, 1)[:, None], sizes
+
+
+def spreads_of(matrix: Floats, labels: Labels, centers: Floats, means: Floats) -> Floats:
+    """(3, k) sums: of squared distances to the center, of distances to it, and to the mean."""
+    spreads = np.zeros((len(centers), 3))
+    kernels.cluster_spreads(matrix, labels, centers, means, spreads)
+    return spreads.T
+
+
+def inertia_of(points: Points, partition: Partition) -> float:
+    centers = partition.centers
+    return float(spreads_of(points.matrix, partition.labels, centers, centers)[0].sum())
+
+
+def first_centers(points: Points, start: Start) -> Floats:
+    """The starting centers, from the same random draws as scikit-learn makes."""
+    random = np.random.RandomState(start.seed)
+    count = start.k if start.init == "random" else 1
+    chosen = list(random.choice(points.n, count, replace=False, p=np.full(points.n, 1 / points.n)))
+    if len(chosen) < start.k:
+        closest = np.full(points.n, np.inf)
+        kernels.greedy_pick(points.matrix, points.rows, points.matrix[chosen], closest)
+    while len(chosen) < start.k:
+        running = np.cumsum(closest)
+        draws = random.uniform(size=2 + int(np.log(start.k))) * running[-1]
+        trials = np.minimum(np.searchsorted(running, draws), points.n - 1)
+        winner = kernels.greedy_pick(points.matrix, points.rows, points.matrix[trials], closest)
+        chosen.append(trials[winner])
+    return points.matrix[chosen]
+
+
+def lloyd(points: Points, centers: Floats, settings: FitSettings) -> Partition:
+    centers, labels = centers.copy(), np.empty(points.n, np.uint16)
+    tolerance = settings.tol * points.variance
+    outcome = kernels.lloyd(
+        points.matrix, points.origin, centers, labels, settings.max_iter, tolerance
+    )
+    return Partition(centers, labels, *outcome)
+
+
+def minibatch(points: Points, start: Start, settings: FitSettings) -> Partition:
+    from sklearn.cluster import MiniBatchKMeans
+    from threadpoolctl import threadpool_limits
+
+    model = MiniBatchKMeans(
+        start.k,
+        init=start.init,
+        n_init=1,
+        random_state=start.seed,
+        max_iter=settings.max_iter,
+        compute_labels=False,
+    )
+    with threadpool_limits(1, "openmp"):  # this thread is one worker among several
+        model.fit(points.matrix)
+    centers = model.cluster_centers_
+    labels = nearest(points.matrix, centers).labels
+    return Partition(centers, labels, int(model.n_iter_), model.n_iter_ < settings.max_iter)
+
+
+def fit(points: Points, start: Start, settings: FitSettings) -> tuple[Fit, Labels]:
+    began = time.perf_counter()
+    if settings.algorithm == "minibatch" and start.k > 1:
+        partition = minibatch(points, start, settings)
+    else:
+        partition = lloyd(points, first_centers(points, start), settings)
+    return summarise(points, start, partition, time.perf_counter() - began), partition.labels
+
+
+def summarise(points: Points, start: Start, partition: Partition, seconds: float) -> Fit:
+    centers, labels, iterations, converged = partition
+    means, sizes = means_of(points.matrix, points.origin, labels, start.k)
+    squares, distances, distances_to_mean = spreads_of(points.matrix, labels, centers, means)
+    return Fit(
+        start, centers, means, sizes, squares, distances, distances_to_mean,
+        points.total, iterations, converged, seconds,
+    )  # fmt: skip

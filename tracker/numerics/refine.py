@@ -1,0 +1,146 @@
+"""Better optima for each k, built from the best ones at k - 1 and k + 1.
+
+Random starts misplace whole centers: two share one cluster while another straddles two. Splitting
+a cluster of k - 1 or dropping a center of k + 1 mends exactly that, and Hartigan's moves then
+settle the borders.
+"""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tracker.arrays import Floats, Labels
+from tracker.fits import Fit
+from tracker.numerics import kernels
+from tracker.numerics.kmeans import (
+    Partition,
+    Points,
+    inertia_of,
+    lloyd,
+    means_of,
+    nearest,
+    sample_rows,
+    summarise,
+)
+from tracker.numerics.threads import in_parallel
+from tracker.specs import REFINED, FitSettings, Start
+
+SEARCH_ROWS = 10_000
+_SETTINGS = FitSettings(tol=1e-5)
+# The search may try this many candidates per k, or as many as `_SPARE_WORK` pays for if that is
+# more. Work is counted as rows × (columns + 8) × k per candidate, never in seconds, so that the
+# result does not depend on the machine.
+_CANDIDATES_PER_K = 10
+_SPARE_WORK = 1.5e8
+
+
+class _Optimum(NamedTuple):
+    inertia: float
+    centers: Floats
+
+
+def search(points: Points, best: Mapping[int, Floats], workers: int) -> dict[int, Floats]:
+    """Better centers for each k of `best`, found on a sample if the table is large."""
+    sample = points.sample(sample_rows(points.n, SEARCH_ROWS))
+    ladder = {k: _settled(sample, centers) for k, centers in best.items()}
+    ks = {k + step for k in best for step in (-1, 0, 1)} & set(range(2, sample.n + 1))
+    cost = sample.n * (sample.width + 8) * sum(ks)
+    budget = len(ks) * min(max(_CANDIDATES_PER_K, _SPARE_WORK / max(cost, 1)), 400)
+    # How many candidates each (source k, target k) has had since its source last improved.
+    tried: dict[tuple[int, int], int] = {}
+
+    def attempt(move: tuple[int, int]) -> _Optimum:
+        source, k = move
+        derive = _split if k > source else _drop
+        return _settled(sample, derive(sample, ladder[source].centers, tried.get(move, 0)))
+
+    while budget > 0:
+        moves = [(source, k) for source in sorted(ladder) for k in (source - 1, source + 1)]
+        moves = [move for move in moves if move[1] in ks and tried.get(move, 0) < _ways(*move)]
+        if not moves:
+            break
+        budget -= len(moves)
+        found = list(in_parallel(attempt, moves, workers))
+        tried |= {move: tried.get(move, 0) + 1 for move in moves}
+        for (_, k), optimum in zip(moves, found, strict=True):
+            if k not in ladder or optimum.inertia < ladder[k].inertia * (1 - 1e-7):
+                ladder[k] = optimum
+                tried[k, k - 1] = tried[k, k + 1] = 0
+    return {k: ladder[k].centers for k in best}
+
+
+def polish(
+    points: Points, starts: Sequence[Floats], max_iter: int, workers: int
+) -> Iterator[tuple[Fit, Labels]]:
+    """A `refined` run on all rows from each set of centers."""
+
+    def run(centers: Floats) -> tuple[Fit, Labels]:
+        began = time.perf_counter()
+        partition = _hartigan(points, lloyd(points, centers, replace(_SETTINGS, max_iter=max_iter)))
+        start = Start(len(centers), REFINED, 0)
+        return summarise(points, start, partition, time.perf_counter() - began), partition.labels
+
+    return in_parallel(run, starts, workers)
+
+
+def grow(points: Points, centers: Floats, k: int) -> Floats:
+    """Add the farthest rows as centers, which is sure to lower the inertia."""
+    while len(centers) < k:
+        farthest = nearest(points.matrix, centers).distance.argmax()
+        centers = np.vstack([centers, points.matrix[farthest]])
+    return centers
+
+
+def _ways(source: int, k: int) -> int:
+    return source * 4 if k > source else source
+
+
+def _split(points: Points, centers: Floats, attempt: int) -> Floats:
+    """Add a center to the cluster with the attempt-th largest sum of squares."""
+    labels, distance, _ = nearest(points.matrix, centers)
+    squares = np.bincount(labels, distance**2, len(centers))
+    cluster = np.argsort(-squares, kind="stable")[attempt % len(centers)]
+    members = np.flatnonzero(labels == cluster)
+    if squares[cluster] == 0:
+        return grow(points, centers, len(centers) + 1)
+    # The best of a few rows, drawn as k-means++ draws them; fewer on later rounds, for variety.
+    random = np.random.default_rng([len(centers), attempt])
+    closest = distance**2
+    count = 8 if attempt < len(centers) else 1
+    trials = points.matrix[random.choice(members, count, p=closest[members] / squares[cluster])]
+    winner = kernels.greedy_pick(points.matrix, points.rows, trials, closest)
+    return np.vstack([centers, trials[winner]])
+
+
+def _drop(points: Points, centers: Floats, attempt: int) -> Floats:
+    """Remove the center that is attempt-th least missed."""
+    labels, distance, next_distance = nearest(points.matrix, centers)
+    loss = np.bincount(labels, next_distance**2 - distance**2, len(centers))
+    return np.delete(centers, np.argsort(loss, kind="stable")[attempt], axis=0)
+
+
+def _settled(points: Points, centers: Floats) -> _Optimum:
+    partition = _hartigan(points, lloyd(points, centers, _SETTINGS))
+    return _Optimum(inertia_of(points, partition), partition.centers)
+
+
+def _hartigan(points: Points, partition: Partition) -> Partition:
+    """Single-row moves until none helps. They matter less the more rows a cluster has."""
+    k, labels = len(partition.centers), partition.labels
+    passes = min(30, 2_000 * k // points.n)
+    if passes == 0:
+        return partition
+    means, sizes = means_of(points.matrix, points.origin, labels, k)
+    for _ in range(passes):
+        closest, distance, next_distance = nearest(points.matrix, means)
+        # Only rows that could gain even from the most favourable cluster are worth trying.
+        leaving = distance**2 * (sizes / np.maximum(sizes - 1, 1))[labels]
+        joining = next_distance**2 * (sizes.min() / (sizes.min() + 1))
+        rows = np.flatnonzero((leaving > joining) | (closest != labels))
+        if not kernels.hartigan(points.matrix, rows, labels, means, sizes):
+            break
+    final = lloyd(points, means, _SETTINGS)
+    return final._replace(iterations=partition.iterations + final.iterations)
