@@ -1,0 +1,65 @@
+"""Connecting to the store, its transactions and its locks."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from tracker.errors import KtrackError, first_line
+from tracker.sql_engines import create_engine, exclusive, parse_url
+
+_WRITE_LOCK = zlib.crc32(b"ktrack")
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        self.url = parse_url(url, "KTRACK_DB_URL")
+        self.engine = create_engine(self.url)
+
+    @property
+    def file(self) -> Path | None:
+        """Where an SQLite store is; None for PostgreSQL."""
+        return Path(self.url.database or "") if self.engine.name == "sqlite" else None
+
+    @property
+    def location(self) -> str:
+        return str(self.file or self.url.set(query={}).render_as_string(hide_password=True))
+
+    @contextmanager
+    def connection(self) -> Iterator[sa.Connection]:
+        with self._explaining(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """One consistent view of the store."""
+        with self.connection() as connection:
+            snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            connection.exec_driver_sql("BEGIN" if self.file else snapshot)
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """One transaction, while no other ktrack writes: what it finds missing stays missing."""
+        with self.connection() as connection:
+            lock = f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.file else lock)
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def exclusive(self, name: str, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
+        with ExitStack() as stack:
+            with self._explaining():
+                stack.enter_context(exclusive(self.engine, name, waiting))
+            yield
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.DBAPIError as error:
+            cause = first_line(error.orig or error)
+            raise KtrackError(f"Cannot use the store at {self.location}: {cause}") from None

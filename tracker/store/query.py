@@ -1,0 +1,65 @@
+"""A user's own SQL, which the database itself keeps from writing."""
+
+import sqlite3
+from collections import Counter
+from typing import Any
+
+from tracker.errors import KtrackError, first_line
+from tracker.specs import Row
+from tracker.store.database import Store
+
+_SQLITE_READS = {
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+}
+_SQLITE_PRAGMAS = {"table_info", "table_xinfo", "table_list", "index_list", "integrity_check"}
+
+
+def query(store: Store, sql: str) -> list[Row]:
+    """Run one statement. It goes to the driver as typed, so `:name` and `%` mean nothing."""
+    with store.connection() as connection:
+        driver: Any = connection.connection.driver_connection
+        try:
+            cursor = _sqlite_cursor(driver) if store.file else _postgres_cursor(driver)
+            cursor.execute(sql)
+            rows = cursor.fetchall()
+            names = _numbered([column[0] for column in cursor.description or ()])
+            cursor.close()
+        except store.engine.dialect.loaded_dbapi.Error as error:
+            advice = "`ktrack sql` runs one read-only SELECT"
+            raise KtrackError(f"{first_line(error).rstrip('.')} ({advice}).") from None
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def _sqlite_cursor(driver: sqlite3.Connection) -> sqlite3.Cursor:
+    def authorize(action: int, subject: str | None, *_: str | None) -> int:
+        reads = action in _SQLITE_READS
+        # Table-valued functions such as json_each announce themselves as a schema update.
+        declares = action == sqlite3.SQLITE_UPDATE and subject == "sqlite_master"
+        inspects = action == sqlite3.SQLITE_PRAGMA and str(subject).lower() in _SQLITE_PRAGMAS
+        return sqlite3.SQLITE_OK if reads or declares or inspects else sqlite3.SQLITE_DENY
+
+    driver.execute("PRAGMA query_only = ON")
+    # query_only alone would still let ATTACH and VACUUM INTO create files.
+    driver.set_authorizer(authorize)
+    # Giving Python a turn lets Ctrl-C stop a long query.
+    driver.set_progress_handler(lambda: None, 100_000)
+    return driver.cursor()
+
+
+def _postgres_cursor(driver: Any) -> Any:
+    driver.read_only = True
+    # A named cursor takes one SELECT and nothing else, so no COMMIT can end the read-only mode.
+    return driver.cursor("ktrack_sql")
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """A join can return one name twice, and a dict would lose the first."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
+    return numbered

@@ -1,0 +1,66 @@
+"""Opening a store at the right schema version."""
+
+from importlib import resources
+
+import sqlalchemy as sa
+
+from tracker.errors import KtrackError
+from tracker.store.database import Store
+from tracker.store.models import VERSION_TABLE
+
+
+class NoStore(KtrackError):
+    pass
+
+
+def open_store(url: str, *, create: bool = False) -> Store:
+    store = Store(url)
+    current, known = revision(store), known_revisions()
+    if current is None and not create:
+        raise NoStore(f"There are no sweeps at {store.location}. Start with `ktrack run DATA`.")
+    if current in known[:-1] and not store.file:
+        # Upgrading would lock out colleagues who still run the older ktrack.
+        raise KtrackError(
+            f"The shared store at {store.location} has schema {current}, and this ktrack needs "
+            f"{known[-1]}. Back it up, then run `ktrack db upgrade`."
+        )
+    if current != known[-1]:
+        upgrade(store)
+    return store
+
+
+def known_revisions() -> list[str]:
+    """From the files' names, which spares most commands the import of Alembic."""
+    files = resources.files("tracker.migrations.versions").iterdir()
+    return sorted(file.name[:4] for file in files if file.name[:4].isdigit())
+
+
+def revision(store: Store) -> str | None:
+    if store.file and not store.file.exists():
+        return None
+    with store.reading() as connection:
+        if not sa.inspect(connection).has_table(VERSION_TABLE):
+            return None
+        current: str | None = connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    if current is not None and current not in known_revisions():
+        raise KtrackError(
+            f"The store at {store.location} has schema {current}, which is newer than this ktrack "
+            "knows. Upgrade ktrack; the store is unchanged."
+        )
+    return current
+
+
+def upgrade(store: Store) -> None:
+    """Run the migrations in one transaction, so that a kill leaves the store as it was."""
+    from alembic import command
+    from alembic.config import Config
+
+    with store.exclusive("upgrade"):
+        if store.file:
+            with store.connection() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        with store.writing() as connection:
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", "tracker.migrations:.")
+            config.set_main_option("path_separator", "os")
+            command.upgrade(config, "head")
