@@ -1,0 +1,159 @@
+"""CSV and its relatives, as people save them."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import charset_normalizer
+import clevercsv
+import pyarrow as pa
+import pyarrow.csv
+
+from tracker.data import layout
+from tracker.data.numbers import MISSING
+from tracker.errors import KtrackError, first_line
+from tracker.limits import check_table
+from tracker.specs import Reading
+
+_HEAD_ROWS = 300
+_HEAD_CHARACTERS = 300_000
+_BLOCK = 1 << 20
+_INTEGER = re.compile(r"-?(0|[1-9]\d{0,14})")
+_DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
+_SURELY_DECIMAL = re.compile(r"-?(0\.\d+|\d+\.(\d{1,2}|\d{4,}))([eE][+-]?\d+)?")
+
+
+class Delimited:
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self.path, self.reading = path, reading
+        self.skipped = 0
+        self.encoding = self._encoding()
+        with self._text() as text:
+            lines = list(itertools.islice(text, 40))
+            lines += text.readlines(_HEAD_CHARACTERS)[:_HEAD_ROWS]
+        written = [line for line in lines if line.strip()]
+        if not written:
+            raise KtrackError(f"{path.name} is empty.")
+        self.separator = _separator(written)
+        reader = csv.reader(lines, delimiter=self.separator)
+        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+        if not any(cell.strip() for row in rows for cell in row):
+            raise KtrackError(f"{path.name} is empty.")
+        self.layout = layout.find(rows, reading.header)
+        self.lines_above = (0, *ends)[self.layout.first_row]
+        self.head = [row for row in rows[self.layout.first_row :] if len(row) == len(self.names)]
+        if not any(map(any, rows[self.layout.first_row :])):
+            raise KtrackError(f"{path.name} has a header but no rows.")
+        self.estimated_rows = path.stat().st_size * len(lines) // sum(map(len, lines))
+
+    @property
+    def names(self) -> list[str]:
+        return self.layout.names
+
+    def read(self) -> pa.Table:
+        """The whole table. Columns that begin with plain numbers are parsed on the way in."""
+        # Later rows may be several times longer than the first ones.
+        check_table(self.estimated_rows // 2, len(self.names))
+        columns = zip(self.names, zip(*self.head, strict=True), strict=False)
+        types = {name: self._plain_type(cells) for name, cells in columns}
+        try:
+            return self._collect(self._batches(types))
+        except pa.ArrowInvalid:
+            return self._collect(self.batches())
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """Every cell as the text it is, a block at a time."""
+        try:
+            yield from self._batches({})
+        except pa.ArrowInvalid as error:
+            raise self._explain(error) from None
+
+    def _collect(self, batches: Iterator[pa.RecordBatch]) -> pa.Table:
+        kept, rows = [], 0
+        for batch in batches:
+            kept.append(batch)
+            check_table(rows := rows + len(batch), len(self.names))
+        if not rows:
+            raise KtrackError(f"{self.path.name} has no complete rows.")
+        return pa.Table.from_batches(kept)
+
+    def _batches(self, types: dict[str, pa.DataType]) -> Iterator[pa.RecordBatch]:
+        self.skipped = 0
+        block = max(4 * _BLOCK, 4_096 * len(self.names))
+        encoding = self.encoding.removesuffix("-sig")
+        with pa.input_stream(self.path) as stream:
+            yield from pyarrow.csv.open_csv(
+                stream,
+                pyarrow.csv.ReadOptions(
+                    column_names=self.names,
+                    skip_rows=self.lines_above,
+                    encoding=encoding,
+                    block_size=block,
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator, newlines_in_values=True, invalid_row_handler=self._on_ragged
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(self.names, pa.string()) | types,
+                    null_values=sorted(MISSING),
+                ),
+            )
+
+    def _on_ragged(self, row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.replace(self.separator, "").strip(" \t\x1a"):
+            return "skip"
+        self.skipped += 1
+        return "skip" if self.reading.skip_bad_rows else "error"
+
+    def _explain(self, error: pa.ArrowInvalid) -> KtrackError:
+        with self._text() as text:
+            reader = csv.reader(text, delimiter=self.separator)
+            for row in reader:
+                below = reader.line_num > self.lines_above
+                if below and len(row) != len(self.names) and "".join(row).strip():
+                    return KtrackError(
+                        f"Line {reader.line_num:,} of {self.path.name} has {len(row)} cells where "
+                        f"the table has {len(self.names)}. Correct it, or leave such lines out "
+                        "with --skip-bad-rows."
+                    )
+        return KtrackError(f"Cannot read {self.path.name}: {first_line(error)}")
+
+    def _plain_type(self, cells: tuple[str, ...]) -> pa.DataType:
+        present = [cell for cell in cells if cell not in MISSING]
+        if present and all(map(_INTEGER.fullmatch, present)):
+            return pa.int64()
+        decimals = all(map(_DECIMAL.fullmatch, present)) and self.reading.decimal != ","
+        sure = decimals and any(map(_SURELY_DECIMAL.fullmatch, present))
+        return pa.float64() if sure else pa.string()
+
+    def _text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(pa.input_stream(self.path), self.encoding, newline="")
+
+    def _encoding(self) -> str:
+        # ASCII says nothing about an encoding, so the first block with other bytes is the sample.
+        with io.BufferedReader(pa.input_stream(self.path)) as stream:
+            sample = stream.read(_BLOCK)
+            while sample.isascii() and b"\0" not in sample and (block := stream.read(_BLOCK)):
+                sample = block
+            sample += b"" if b"\0" in sample else stream.readline()
+        match = charset_normalizer.from_bytes(
+            sample, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1.0
+        ).best()
+        if match is None or "\0" in str(match):
+            raise KtrackError(f"{self.path.name} is not text in UTF-8, UTF-16 or Windows-1252.")
+        return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+
+
+def _separator(lines: list[str]) -> str:
+    top = lines[:30]
+    sample = "".join(line[:5_000].rstrip("\r\n") + "\n" for line in top + lines[30:][-30:])
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|", " "])
+    separator: str = dialect.delimiter if dialect else ","
+    # One column of `1,5` under a one-word header is not two columns under a title.
+    headings = [line for line in top if re.search(r"[^\W\d]", line)]
+    undivided = len(headings) == 1 < len(top) and separator not in headings[0]
+    lone_column = undivided and all(re.fullmatch(r"-?\d+(,\d+)?\s*", line) for line in top[1:])
+    return ";" if not separator or lone_column else separator

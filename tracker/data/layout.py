@@ -1,0 +1,98 @@
+"""Finding the table in a grid of text cells: which row names the columns, and where data starts."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tracker.arrays import Flags
+from tracker.data.numbers import MISSING, is_number
+from tracker.limits import check_table
+
+
+class Layout(NamedTuple):
+    names: list[str]
+    first_row: int  # the index of the first row below any title and header
+    has_header: bool
+
+
+def unique_names(names: Iterable[object]) -> list[str]:
+    """Trimmed names; a blank one becomes x<position>, and a repeated one is numbered."""
+    unique: dict[str, None] = {}
+    for position, raw in enumerate(names, 1):
+        name = stem = " ".join(str(raw).split()) or f"x{position}"
+        copy = 1
+        while name in unique:
+            name = f"{stem}_{(copy := copy + 1)}"
+        unique[name] = None
+    return list(unique)
+
+
+def find(rows: Sequence[Sequence[str]], header: bool | None) -> Layout:
+    """`rows` are the first rows of a file, at least one of them not blank."""
+    rows = [[cell.strip() for cell in row] for row in rows]
+    width = Counter(len(row) for row in rows[::-1] if any(row)).most_common(1)[0][0]
+    check_table(0, width)
+    cells = [[*row[:width], *[""] * (width - len(row))] for row in rows]
+    filled = np.array([[cell not in MISSING for cell in row] for row in cells])
+    number = is_number(pa.array([cell for row in cells for cell in row])).reshape(filled.shape)
+    used = np.flatnonzero([any(row) for row in rows])
+    body = used[len(used) // 2 :]
+    numeric = number[body].sum(axis=0) * 2 > filled[body].sum(axis=0)
+    words = (filled & ~number)[:, numeric].sum(axis=1)
+
+    # The first row of data has numbers where the body has them; what is above is header or title.
+    lengths = np.array([len(row) for row in rows])
+    typical = number[body][:, numeric].sum(axis=1).max()
+    is_data = (number[:, numeric].sum(axis=1) * 2 > typical) & (lengths >= width - 1) & (words == 0)
+    start = int(is_data.argmax()) if is_data.any() else min(len(rows), int(used[0]) + 20)
+    named = np.array([sum(map(bool, row)) for row in cells])
+    above = [i for i in used if i < start and named[i] * 2 > filled[body].sum(axis=1).max()]
+    above = [i for i in above if words[i] or not numeric.any()]
+    if above and header is not False:
+        at = _best_header(above, list(zip(words, named, strict=True)), width)
+    elif header or (header is None and is_data.any() and _counts_up(cells, number, start)):
+        at = start
+    elif header is None and not is_data.any():
+        at = int(used[0])
+    else:
+        complete = (i for i in used if lengths[i] == width and named[i] * 2 > width)
+        first = int(min(start, next(complete, start)))
+        return Layout(unique_names([""] * width), first, has_header=False)
+
+    names = list(rows[at])
+    if len(names) == width - 1 and filled[body, -1].any() and _are_row_names(cells, body):
+        names.insert(0, "")  # R leaves the row names' column unnamed
+    while len(names) > width and not names[-1]:
+        names.pop()
+    if not filled[body, len(names) :].any():
+        names += [""] * (width - len(names))  # a separator ends every row but the header
+    return Layout(unique_names(names), at + 1, has_header=True)
+
+
+def _best_header(candidates: list[int], fullness: list[tuple[int, int]], width: int) -> int:
+    """The fullest row. Of equals the last, unless that one is a row of units below the names."""
+    best = max(reversed(candidates), key=lambda i: fullness[i])
+    has_units = width > 2 and best - 1 in candidates and fullness[best - 1] == fullness[best]
+    return int(best - 1 if has_units else best)
+
+
+def _counts_up(cells: list[list[str]], number: Flags, at: int) -> bool:
+    """Whether row `at` alone reads 0, 1, 2 or 2019, 2020, 2021: names that happen to be numbers."""
+
+    def counts(i: int) -> bool:
+        row = [cell for cell, is_one in zip(cells[i], number[i], strict=True) if is_one]
+        if len(row) < 2 or not all(cell.isdecimal() for cell in row):
+            return False
+        first = int(row[0])
+        steps_by_one = list(map(int, row)) == list(range(first, first + len(row)))
+        return steps_by_one and (first == 0 or first > 1900 or len(row) > 3)
+
+    return counts(at) and not any(map(counts, range(at + 1, len(cells))))
+
+
+def _are_row_names(cells: list[list[str]], body: Iterable[int]) -> bool:
+    firsts = [cells[i][0] for i in body]
+    return len(set(firsts)) == len(firsts)

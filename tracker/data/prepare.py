@@ -1,0 +1,161 @@
+"""From columns with roles to the matrix that k-means sees."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tracker.arrays import Flags, Floats
+from tracker.data.roles import Column, Table
+from tracker.errors import KtrackError
+from tracker.limits import check_table
+from tracker.preparation import Feature, Preparation
+from tracker.specs import Row
+
+# Values of a text feature that get an indicator. The rest share the all-zero corner.
+_MOST_CATEGORIES = 30
+_RAREST_CATEGORY = 0.01
+_BLOCK_CELLS = 200_000
+
+
+@dataclass(frozen=True)
+class Prepared:
+    matrix: Floats
+    preparation: Preparation
+    table: Table  # only the rows that are in the matrix
+    roles: list[Row]
+    notes: list[str]
+
+    def dataset_id(self) -> str:
+        content = hashlib.sha256(repr(self.matrix.shape).encode())
+        content.update(self.matrix.data)
+        return content.hexdigest()
+
+
+def prepare(table: Table, method: str, missing: tuple[str, ...]) -> Prepared:
+    notes = list(table.notes)
+    used = {column.name: column for column in table.with_role("feature")}
+    usable = usable_rows(used, len(used) // 2)
+    if usable.sum() < 2:
+        raise KtrackError(f"{table.label} has fewer than two rows with values to cluster on.")
+    if not usable.all():
+        notes.append(f"Rows left out for lacking most of their features: {(~usable).sum():,}.")
+        table = replace(table, columns=[column.keep(usable) for column in table.columns])
+        used = {column.name: column for column in table.with_role("feature")}
+
+    features = tuple(feature for column in used.values() for feature in _fit(column, method))
+    check_table(int(usable.sum()), len(features))
+    preparation = Preparation(method, features, table.decimal, missing)
+    matrix = transform(preparation, used)
+    variances = np.array([feature.deviation for feature in features]) ** 2
+    if not 0 < variances.sum() * len(matrix) < 1e290:
+        raise KtrackError(f"The features of {table.label} do not vary, or are too large to square.")
+    if len(features) > 1 and (share := variances.max() / variances.sum()) > 0.9:
+        notes.append(
+            f"'{features[variances.argmax()].name}' holds {share:.1%} of the variance, so the "
+            "other columns hardly count. --scale standard weighs them equally."
+        )
+    roles = [_role(column, preparation) for column in table.columns]
+    return Prepared(matrix, preparation, table, roles, notes)
+
+
+def usable_rows(columns: Mapping[str, Column], most_gaps: int) -> Flags:
+    gaps = sum((column.gaps() for column in columns.values()), np.int16(0))
+    return np.asarray(gaps <= most_gaps)
+
+
+def transform(preparation: Preparation, columns: Mapping[str, Column]) -> Floats:
+    """(rows, features), built a block at a time so that no second matrix is needed."""
+    features = preparation.features
+    sources = [_values(feature, columns[feature.column]) for feature in features]
+    fill, center, scale = np.array([(f.fill, f.center, f.scale) for f in features]).T[..., None]
+    logged = np.array([[preparation.method == "log" and f.category is None] for f in features])
+    matrix = np.empty((len(sources[0]), len(features)))
+    step = max(256, _BLOCK_CELLS // len(features))
+    for start in range(0, len(matrix), step):
+        block = np.array([source[start : start + step] for source in sources], np.float64)
+        np.copyto(block, fill, where=np.isnan(block))
+        if logged.any():
+            np.arcsinh(block, out=block, where=logged)
+        block -= center
+        block /= scale
+        block += 0.0  # -0.0 and 0.0 must be one dataset
+        matrix[start : start + step] = block.T
+    return matrix
+
+
+def distinct_rows(matrix: Floats, enough: int) -> int:
+    """How many different rows there are, counting no further than `enough`."""
+    seen: set[bytes] = set()
+    rows = matrix.view(f"V{matrix.strides[0]}").ravel()
+    for start in range(0, len(rows), 10_000):
+        seen.update(rows[start : start + 10_000].tolist())
+        if len(seen) >= enough:
+            break
+    return min(len(seen), enough)
+
+
+def _values(feature: Feature, column: Column) -> Floats | Flags:
+    if feature.category is None:
+        assert column.numbers is not None
+        return column.numbers
+    return np.asarray(pc.equal(column.labels(), feature.category).fill_null(False))
+
+
+def _fit(column: Column, method: str) -> list[Feature]:
+    if column.numbers is None:
+        return _indicators(column.name, column.text)
+    from sklearn import config_context
+    from sklearn.preprocessing import RobustScaler, StandardScaler
+
+    gaps = column.gaps()
+    if gaps.all():
+        return [Feature(column.name)]
+    fill = float(np.median(column.numbers[~gaps], overwrite_input=True))
+    values = np.where(gaps, fill, column.numbers) if gaps.any() else column.numbers
+    values = (np.arcsinh(values) if method == "log" else values)[:, None]
+    if np.abs(values).max() > 1e140:
+        raise KtrackError(
+            f"Column '{column.name}' has values too large to square; try --scale log."
+        )
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        standard = StandardScaler().fit(values)
+        mean, deviation = float(standard.mean_[0]), float(np.sqrt(standard.var_[0]))
+        center, scale = (0.0, 1.0) if method == "none" else (mean, float(standard.scale_[0]))
+        if method == "robust":
+            robust = RobustScaler().fit(values)
+            center = float(robust.center_[0])
+            # With equal quartiles scikit-learn leaves a column in its own units, which is no scale.
+            if np.ptp(np.percentile(values, [25, 75])) > 0:
+                scale = float(robust.scale_[0])
+    moments = (mean - center) / scale, deviation / scale
+    return [Feature(column.name, None, fill, center, scale, *moments)]
+
+
+def _indicators(name: str, text: pa.ChunkedArray) -> list[Feature]:
+    """Left at 0 and 1: two rows that differ are then as far apart as in a standardised column
+    on average, whereas standardising would put a rare value many deviations out."""
+    counts = pc.value_counts(text.drop_null()).flatten()
+    shares = np.asarray(counts[1]) / len(text)
+    common = np.flatnonzero(shares >= _RAREST_CATEGORY)
+    ranked = sorted((-shares[i], counts[0][i].as_py()) for i in common)[:_MOST_CATEGORIES]
+    if not ranked:
+        raise KtrackError(f"--features: no value of text column '{name}' is in 1% of the rows.")
+    return [
+        Feature(name, value, mean=float(-share), deviation=float(np.sqrt(-share * (1 + share))))
+        for share, value in ranked
+    ]
+
+
+def _role(column: Column, preparation: Preparation) -> Row:
+    filled, reason = 0, column.reason
+    if column.role == "feature" and column.numbers is not None:
+        filled = int(column.gaps().sum())
+        reason = f"{filled:,} missing filled with the median" if filled else ""
+    elif column.role == "feature":
+        count = sum(feature.column == column.name for feature in preparation.features)
+        reason = f"one-hot, {count} values"
+    return {"column": column.name, "role": column.role, "reason": reason, "filled": filled}

@@ -1,0 +1,135 @@
+"""What each cluster is like, in the table's own units and words."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from tracker.arrays import Floats, Ints, Labels
+from tracker.data import dates
+from tracker.data.roles import Column, Table
+from tracker.specs import Row
+
+# Text with more values than this is free text or names: no profile, so none of it is stored.
+_MOST_VALUES = 50
+_SHOWN_VALUES = 12
+# Wider tables keep, for each k, the columns that tell its clusters apart best.
+_MOST_COLUMNS = 64
+# A mean this many deviations from the overall mean is worth a word.
+_NOTABLE, _STRIKING = 0.4, 2.0
+
+
+class _Series(NamedTuple):
+    column: str
+    value: str  # for text: the value whose share this series is
+    kind: str
+    is_feature: bool
+
+
+def sample_size(table: Table) -> int:
+    return min(50_000, max(10_000, 4_000_000 // len(table.columns)))
+
+
+class Profiler:
+    def __init__(self, table: Table, rows: Ints) -> None:
+        self.rows = rows
+        described = [column for column in table.columns if column.role in ("feature", "describe")]
+        found = [each for column in described for each in _series(column, rows)]
+        self.series = [series for series, _ in found]
+        self.values = np.array([values for _, values in found])  # (series, rows)
+        self.mean = np.nanmean(self.values, axis=1)
+        self.deviation = np.nanstd(self.values, axis=1)
+        self.deviation[self.deviation == 0] = np.inf
+
+    def digest(self) -> str:
+        content = hashlib.sha256(repr(self.series).encode())
+        content.update(np.nan_to_num(self.values, nan=np.inf).data)
+        return content.hexdigest()
+
+    def describe(self, labels: Labels, k: int) -> list[tuple[str, list[Row]]]:
+        """For each cluster: what sets it apart in words, and a row per column."""
+        labels = labels[self.rows]
+        stats = np.array([_statistics(self.values[:, labels == c]) for c in range(k)])
+        effects = np.nan_to_num((stats[:, 1] - self.mean) / self.deviation)
+        telling = np.argsort(-np.bincount(labels, minlength=k) @ effects**2, kind="stable")
+        kept = np.sort(telling[:_MOST_COLUMNS])
+        return [
+            (
+                self._words(effects[c], stats[c, 1]),
+                [self._row(j, stats[c, :, j], effects[c, j]) for j in kept if stats[c, 0, j]],
+            )
+            for c in range(k)
+        ]
+
+    def _row(self, position: int, stats: Floats, effect: float) -> Row:
+        series = self.series[position]
+        count, mean, low, median, high = stats.tolist()
+        spread = (None,) * 3 if series.kind == "share" else (low, median, high)
+        return {
+            "position": int(position),
+            "column_name": series.column,
+            "value": series.value,
+            "kind": series.kind,
+            "is_feature": series.is_feature,
+            "n_rows": int(count),
+            "mean": mean,
+            **dict(zip(("q1", "median", "q3"), spread, strict=True)),
+            "effect": float(effect),
+        }
+
+    def _words(self, effects: Floats, means: Floats) -> str:
+        phrases: dict[str, str] = {}
+        for j in np.argsort(-np.abs(effects), kind="stable"):
+            series, effect = self.series[j], effects[j]
+            if abs(effect) < _NOTABLE or len(phrases) == 3:
+                break
+            if series.is_feature and series.kind == "number":
+                degree = "very " if abs(effect) > _STRIKING else ""
+                phrase = f"{degree}{'high' if effect > 0 else 'low'} {series.column}"
+                phrases[series.column] = phrase
+            elif series.is_feature and effect > 0:
+                how = "mostly" if means[j] > 0.5 else "often"
+                phrases.setdefault(series.column, f"{series.column} {how} {series.value}")
+        return ", ".join(phrases.values()) or "close to the average"
+
+
+def categories(column: Column, limit: int) -> tuple[list[str], Ints]:
+    """The commonest values, and each row's index among them; rarer values follow, missing is -1."""
+    encoded = pc.dictionary_encode(column.labels()).combine_chunks()
+    codes = np.asarray(encoded.indices.fill_null(-1)).astype(np.int64)
+    counts = np.bincount(codes[codes >= 0], minlength=len(encoded.dictionary))
+    by_name = np.asarray(pc.sort_indices(encoded.dictionary)).astype(np.int64)
+    order = by_name[np.argsort(-counts[by_name], kind="stable")]
+    ranks = np.append(np.argsort(order), -1)
+    return encoded.dictionary.take(order[:limit]).to_pylist(), ranks[codes]
+
+
+def _series(column: Column, rows: Ints) -> Iterator[tuple[_Series, Floats]]:
+    is_feature = column.role == "feature"
+    numbers = None if column.numbers is None else column.numbers[rows]
+    text = None if column.text is None else column.text.take(rows)
+    if column.is_date and not is_feature:
+        numbers, text = dates.days(text), None
+    if numbers is not None and not np.isnan(numbers).all():
+        yield _Series(column.name, "", "date" if column.is_date else "number", is_feature), numbers
+    elif text is not None:
+        values, codes = categories(Column(column.name, column.role, "", text=text), _SHOWN_VALUES)
+        if is_feature or codes.max() < min(_MOST_VALUES, len(rows) / 3):
+            for code, value in enumerate(values):
+                # A value that one row alone has could name a person.
+                if np.count_nonzero(codes == code) > 1:
+                    yield _Series(column.name, value, "share", is_feature), (codes == code) * 1.0
+
+
+def _statistics(values: Floats) -> Floats:
+    """(count, mean, q1, median, q3) of each row, leaving NaN out. np.nanquantile is far slower."""
+    counts = np.count_nonzero(~np.isnan(values), axis=1)
+    if not values.shape[1]:
+        return np.vstack([counts, np.full((4, len(values)), np.nan)])
+    ordered, series = np.sort(values, axis=1), np.arange(len(values))
+    positions = np.outer([0.25, 0.5, 0.75], np.maximum(counts - 1, 0))
+    below, above = (ordered[series, step(positions).astype(int)] for step in (np.floor, np.ceil))
+    means = np.where(counts, np.nansum(values, axis=1) / np.maximum(counts, 1), np.nan)
+    return np.vstack([counts, means, below + (above - below) * (positions % 1)])

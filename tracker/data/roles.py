@@ -1,0 +1,243 @@
+"""What each column is for: a feature, an id, something that describes segments, or nothing."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tracker.arrays import Flags, Floats
+from tracker.data import dates
+from tracker.data.numbers import MISSING, NumberReader, as_text, is_number, is_typed_number
+from tracker.data.sources import Source, explaining
+from tracker.errors import KtrackError, suggestion
+from tracker.specs import Overrides, Reading
+
+Role = Literal["feature", "id", "describe", "set aside", "truth"]
+
+_THINGS = (
+    "account|acct|card|case|client|cust|customer|employee|invoice|item|member|order|passenger|"
+    "patient|person|policy|product|record|respondent|row|sample|serial|session|store|student|"
+    "subject|ticket|transaction|user"
+)
+# Matched against a name's lower-case words, joined by spaces.
+_ID_NAME = re.compile(rf"(^|.* )(id|uuid|guid)( \d+)?|id .*|unnamed \d+|({_THINGS})id")
+_ID_NAME_IF_UNIQUE = re.compile(
+    rf"({_THINGS}) ?(no|nr|num|number|code|key|ref)?|.* (code|key)|no|nr|idx|index|key|code"
+)
+_CODE_NAME = re.compile(r"(.* )?(zip|(zip|post|postal|pin) ?code|phone( no| number)?|timestamp)")
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average):?")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    role: Role
+    reason: str
+    numbers: Floats | None = None
+    text: pa.ChunkedArray | None = None
+    is_date: bool = False
+
+    def gaps(self) -> Flags:
+        if self.numbers is not None:
+            return np.isnan(self.numbers)
+        assert self.text is not None
+        return np.asarray(self.text.is_null())
+
+    def keep(self, rows: Flags) -> "Column":
+        if self.numbers is not None:
+            return replace(self, numbers=self.numbers[rows])
+        assert self.text is not None
+        return replace(self, text=self.text.filter(rows))
+
+    def labels(self) -> pa.ChunkedArray:
+        if self.text is not None:
+            return self.text
+        return as_text(pa.chunked_array([pa.array(self.numbers, from_pandas=True)]))
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    label: str
+    columns: list[Column]
+    decimal: str | None
+    notes: list[str]
+
+    def with_role(self, role: Role) -> list[Column]:
+        return [column for column in self.columns if column.role == role]
+
+
+def match_name(name: str, names: Iterable[str]) -> str | None:
+    """The column meant by `name`, forgiving case, spaces and underscores."""
+
+    def fold(text: str) -> str:
+        return re.sub(r"[\s_]+", "", text).casefold()
+
+    names = list(names)
+    if name in names:
+        return name
+    alike = [candidate for candidate in names if fold(candidate) == fold(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def read_table(source: Source, reading: Reading, overrides: Overrides) -> Table:
+    with explaining(source.label):
+        raw, notes = _without_total(source.read())
+    if raw.num_rows == 0 or raw.num_columns == 0:
+        raise KtrackError(f"{source.label} has no rows.")
+    named = _named_roles(overrides, raw.column_names)
+    cells = dict(zip(raw.column_names, raw.columns, strict=True))
+    del raw  # so that each column's memory is freed once it is converted
+    reader = NumberReader(reading, source.separator)
+    reader.survey(cells)
+    columns = []
+    for position, name in enumerate(list(cells)):
+        may_be_feature = named.get(name) == "feature" or not (overrides.features or name in named)
+        column = _classify(name, cells.pop(name), reader, position, named.get(name), may_be_feature)
+        columns.append(column)
+        pa.default_memory_pool().release_unused()
+
+    present = np.zeros(len(columns[0].gaps()), bool)
+    for column in columns:
+        present |= ~column.gaps()
+    if not present.any():
+        raise KtrackError(f"{source.label} has no rows.")
+    for position, column in enumerate(columns):
+        column = column if present.all() else column.keep(present)
+        columns[position] = _settle(column, named.get(column.name), bool(overrides.features))
+    table = Table(source.name, source.label, columns, reader.decimal, source.notes() + notes)
+    if not table.with_role("feature"):
+        why = "; ".join(f"{column.name}: {column.reason}" for column in columns[:8])
+        raise KtrackError(
+            f"{source.label} has no numeric column to cluster on ({why}). "
+            "--features names columns to use anyway."
+        )
+    return table
+
+
+def _without_total(table: pa.Table) -> tuple[pa.Table, list[str]]:
+    """Drop a closing row of totals, which would pass for one enormous customer."""
+    tail = table.slice(max(table.num_rows - 3, 0)).to_pylist()
+    written = [[cell for cell in row.values() if cell not in (None, "")] for row in tail]
+    while written and not written[-1]:
+        written.pop()
+    labelled = [bool(row) and _TOTAL.fullmatch(str(row[0]).strip()) for row in written]
+    if not labelled or not labelled[-1] or any(labelled[:-1]):
+        return table, []
+    rows = table.num_rows - len(tail) + len(written) - 1
+    return table.slice(0, rows), [f"Left out the closing '{written[-1][0]}' row."]
+
+
+def _named_roles(overrides: Overrides, names: list[str]) -> dict[str, Role]:
+    options: list[tuple[str, tuple[str, ...], Role]] = [
+        ("--features", overrides.features, "feature"),
+        ("--ignore", overrides.ignore, "set aside"),
+        ("--id", overrides.ids, "id"),
+        ("--truth", (overrides.truth,) if overrides.truth else (), "truth"),
+    ]
+    roles: dict[str, Role] = {}
+    for option, wanted, role in options:
+        for name in wanted:
+            found = match_name(name, names)
+            if found is None:
+                raise KtrackError(f"{option}: no column '{name}'. {suggestion(name, names)}")
+            if roles.setdefault(found, role) != role:
+                raise KtrackError(f"{option}: column '{found}' is also named in another option.")
+    return roles
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
+
+
+def _classify(
+    name: str,
+    cells: pa.ChunkedArray,
+    reader: NumberReader,
+    position: int,
+    named: Role | None,
+    may_be_feature: bool,
+) -> Column:
+    """The role that a column's name and content suggest."""
+    words = _words(name)
+    is_id = bool(_ID_NAME.fullmatch(words)) and named != "feature"
+    is_code = bool(_CODE_NAME.fullmatch(words)) and named != "feature"
+    if not is_typed_number(cells.type):
+        text = as_text(cells, reader.reading.missing)
+        if dates.are_dates(text):
+            return Column(name, "describe", "dates", text=text, is_date=True)
+        head = as_text(text, tuple(MISSING)).drop_null().slice(0, 2_000)
+        padded = pc.any(pc.match_substring_regex(head, r"^0\d+$")).as_py() and not (
+            named == "feature" or pc.any(pc.match_substring_regex(head, r"\D")).as_py()
+        )
+        if padded or is_number(head).sum() * 2 < len(head):
+            return _classify_text(name, text, is_id, "codes" if padded else "text")
+    numbers = reader.read(cells)
+    good, bad = int(np.count_nonzero(~np.isnan(numbers.values))), int(numbers.bad.sum())
+    if bad and not is_typed_number(cells.type):
+        # A few slips among numbers are an error; many different ones make it a column of text.
+        varied = len(as_text(cells).filter(numbers.bad).unique()) > 2 and bad > good / 9
+        if is_id or is_code or not may_be_feature or (varied and named != "feature"):
+            reason = f"text ({good / (good + bad):.0%} of it numbers)"
+            return _classify_text(name, as_text(cells, reader.reading.missing), is_id, reason)
+    values = (
+        reader.require(name, cells, numbers) if may_be_feature and not is_id else numbers.values
+    )
+    if is_id:
+        return Column(name, "id", "named as an id", values)
+    if is_code:
+        return _classify_text(name, as_text(cells), is_id, "codes")
+    if reason := _identifies_rows(words, values, position):
+        return Column(name, "id", reason, values)
+    if words == "year":
+        return Column(name, "describe", "a date", values)
+    return Column(name, "feature", "", values)
+
+
+def _classify_text(name: str, text: pa.ChunkedArray, is_id: bool, reason: str) -> Column:
+    present = text.slice(0, 20_000).drop_null()
+    if is_id or len(present.unique()) == len(present) >= 10:
+        return Column(name, "id", "named as an id" if is_id else "differs in every row", text=text)
+    return Column(name, "describe", reason, text=text)
+
+
+def _identifies_rows(words: str, values: Floats, position: int) -> str | None:
+    """Being unique is not enough: incomes are. It takes a counter or a telling name as well."""
+    head = values[:1_000]
+    if np.any(head % 1 > 0):
+        return None
+    values = values[~np.isnan(values)]
+    # Only in first place, and from the start, is 5, 6, 7… likelier a counter than sorted ages.
+    counts = len(values) >= 10 and bool(np.all(np.diff(values) == 1))
+    if counts and (values[0] in (0, 1) or (position == 0 and values[0] >= 1_000)):
+        return "counts the rows"
+    if _ID_NAME_IF_UNIQUE.fullmatch(words) and len(np.unique(values)) == len(values) > 1:
+        return "a different whole number in every row"
+    return None
+
+
+def _settle(column: Column, named: Role | None, features_named: bool) -> Column:
+    """Apply the user's word, and set aside what holds no information."""
+    if named is not None and named != "feature":
+        option = {"set aside": "--ignore", "id": "--id", "truth": "--truth"}[named]
+        return replace(column, role=named, reason=option)
+    gaps = column.gaps()
+    if gaps.all():
+        return replace(column, role="set aside", reason="empty")
+    if column.numbers is not None:
+        constant = np.nanmin(column.numbers) == np.nanmax(column.numbers)
+    else:
+        constant = len(set(pc.min_max(column.text).as_py().values())) == 1
+    if constant:
+        return replace(column, role="set aside", reason="constant")
+    if named == "feature":
+        return replace(column, role="feature", reason="")
+    if column.role == "feature" and features_named:
+        return replace(column, role="describe", reason="not in --features")
+    if column.role == "feature" and gaps.mean() > 0.5:
+        return replace(column, role="describe", reason=f"{gaps.mean():.0%} missing")
+    return column

@@ -1,0 +1,51 @@
+"""A fitted preparation as plain data: what is stored with a sweep and replayed on new rows."""
+
+from dataclasses import dataclass
+
+from tracker.specs import Row
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column of the prepared matrix."""
+
+    column: str
+    category: str | None = None  # set for the 0/1 indicator of one value of a text column
+    fill: float = 0.0
+    center: float = 0.0
+    scale: float = 1.0
+    # Of the prepared training values, to notice drift.
+    mean: float = 0.0
+    deviation: float = 0.0
+
+    @property
+    def name(self) -> str:
+        return self.column if self.category is None else f"{self.column}={self.category}"
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """value → fill if missing → asinh if the method is `log` → (value − center) / scale."""
+
+    method: str
+    features: tuple[Feature, ...]
+    decimal: str | None = None
+    missing: tuple[str, ...] = ()
+
+    @classmethod
+    def from_stored(cls, stored: Row) -> "Preparation":
+        features = tuple(Feature(**feature) for feature in stored["features"])
+        return cls(stored["method"], features, stored["decimal"], tuple(stored["missing"]))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(feature.column for feature in self.features))
+
+    @property
+    def text_columns(self) -> set[str]:
+        return {feature.column for feature in self.features if feature.category is not None}
+
+    @property
+    def most_gaps(self) -> int:
+        """A row that lacks more than half of the columns would be mostly invented."""
+        return len(self.columns) // 2
