@@ -1,0 +1,137 @@
+"""What the report on one sweep says, in which order."""
+
+from dataclasses import replace
+
+from tracker.report import charts, tables
+from tracker.report.material import (
+    Bar,
+    Bars,
+    Block,
+    Bullets,
+    Document,
+    Gallery,
+    Material,
+    Tabs,
+    Text,
+    colour,
+)
+from tracker.specs import Analysis
+
+_SURENESS = {"clear": "Clear structure", "weak": "Weak structure", "none": "No structure"}
+_SCALING = {
+    "standard": "Each feature was standardised to mean 0 and standard deviation 1.",
+    "robust": "Each feature was centred on its median and divided by its interquartile range.",
+    "log": "Each feature was put on a log scale (asinh) and then standardised.",
+    "none": "The features were clustered in their own units.",
+}
+
+
+def opening(analysis: Analysis) -> Document:
+    """The first screen alone."""
+    history, verdict, k = analysis.history, analysis.verdict, analysis.chosen_k
+    sweep, segments = history.sweep, history.segments(k)
+    picks = [pick.k for pick in verdict.criteria.values() if pick.k]
+    support = f"{picks.count(verdict.k)} of the {len(picks)} single criteria that name a k agree."
+    support += f" The runner-up is k = {verdict.runner_up}." if verdict.runner_up else ""
+    blocks: list[Block] = [Bullets([*verdict.reasons, support, f"Init: {analysis.init.reason}"])]
+    blocks += [Text(note, "note") for note in verdict.notes]
+    if decision := analysis.decision:
+        chosen = f"Chosen on {decision['decided_at']:%Y-%m-%d}: k = {k}. {decision['why']}"
+        blocks.append(Text(chosen, "lead"))
+    largest = max(segment["share"] for segment in segments)
+    bars = [
+        Bar(
+            tables.segment_label(segment),
+            segment["description"],
+            f"{segment['size']:,} ({tables.percent(segment['share'])})",
+            segment["share"] / largest,
+            colour(segment["segment"]),
+        )
+        for segment in segments
+    ]
+    features = sum(row["role"] == "feature" for row in sweep["roles"])
+    subtitle = f"{sweep['n_rows']:,} rows × {features:,} features · {len(history.runs):,} runs"
+    badge = _SURENESS[verdict.structure]
+    return Document(analysis.name, subtitle, verdict.headline, badge, [*blocks, Bars(bars)])
+
+
+def glance(material: Material) -> Document:
+    """The first screen with the two main charts, for a notebook."""
+    kinds = {"inertia": charts.EVIDENCE["inertia"], "scatter": charts.SEGMENTS["scatter"]}
+    first = opening(material.analysis)
+    gallery = Gallery(charts.rendered(kinds, material, material.analysis.chosen_k))
+    return replace(first, opening=[*first.opening, gallery])
+
+
+def build(material: Material) -> Document:
+    analysis = material.analysis
+    k = analysis.chosen_k
+    sections: dict[str, list[Block]] = {
+        "Segments": [
+            Tabs({_tab(analysis, each): _segments(material, each) for each in material.profiles})
+        ],
+        "Evidence for k": [
+            Gallery(charts.rendered(charts.EVIDENCE, material, k)),
+            Text("What each criterion picks", "heading"),
+            tables.criteria_table(analysis),
+            Text("The best run of each k", "heading"),
+            tables.k_table(analysis),
+        ],
+        "Inits": [
+            Text(analysis.init.reason, "lead"),
+            replace(
+                tables.init_table(analysis.init, analysis.init_by_k[k], k),
+                caption=f"Over all k, then the inertia at k = {k}. One start per run, equal seeds.",
+            ),
+            Gallery(charts.rendered(charts.INITS, material, k)),
+            tables.init_by_k_table(analysis),
+        ],
+        "Data and method": _method(analysis),
+    }
+    return replace(opening(analysis), sections=sections)
+
+
+def _tab(analysis: Analysis, k: int) -> str:
+    verdict = analysis.verdict
+    roles = {verdict.runner_up: " (runner-up)", verdict.k: " (recommended)"}
+    if verdict.structure == "none":
+        roles[verdict.k] = " (offered)"
+    if analysis.decision:
+        roles[analysis.chosen_k] = " (chosen)"
+    return f"k = {k}{roles.get(k, '')}"
+
+
+def _segments(material: Material, k: int) -> list[Block]:
+    analysis = material.analysis
+    blocks: list[Block] = [
+        Gallery(charts.rendered(charts.SEGMENTS, material, k, f"-k{k}")),
+        tables.segment_table(analysis, k),
+        Text("Typical values, in original units", "heading"),
+        tables.profile_table(analysis, k, material.profiles[k]),
+    ]
+    if truth := analysis.history.sweep["options"]["truth"]:
+        agreement = analysis.history.at(k)["adjusted_rand"]
+        heading = f"Against {truth}: adjusted Rand index {agreement:.3f}"
+        blocks += [Text(heading, "heading"), tables.truth_table(analysis, k)]
+    return blocks
+
+
+def _method(analysis: Analysis) -> list[Block]:
+    history = analysis.history
+    sweep = history.sweep
+    versions = ", ".join(f"{name} {version}" for name, version in sweep["versions"].items())
+    blocks: list[Block] = [
+        tables.roles_table(analysis),
+        Bullets([_SCALING[sweep["options"]["scale"]], *analysis.notes]),
+    ]
+    if history.decisions:
+        log = [f"{d['decided_at']:%Y-%m-%d}: k = {d['k']}. {d['why']}" for d in history.decisions]
+        blocks += [Text("Decisions", "heading"), Bullets(log)]
+    return [
+        *blocks,
+        Text("To reproduce it", "heading"),
+        Text(sweep["command"], "code"),
+        Text(
+            f"Run on {sweep['created_at']:%Y-%m-%d} with {versions}. Dataset {sweep['dataset_id'][:12]}."
+        ),
+    ]
