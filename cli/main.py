@@ -1,0 +1,43 @@
+"""The `ktrack` command. Each command imports what it needs, so that `--help` stays instant."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+import typer
+
+from tracker.errors import KtrackError, first_line
+
+from . import admin, segments, sweeps
+
+app = typer.Typer(
+    help="How many clusters, and which init? Sweeps k-means over a table, keeps every run in SQL "
+    "and MLflow, and hands back segments.\n\nExample: ktrack run customers.csv",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they would print local variables, passwords among them
+)
+for _group in (sweeps.app, segments.app, admin.app):
+    app.add_typer(_group)
+
+
+def main() -> NoReturn:
+    # A plain kill then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = 0
+    try:
+        app(prog_name="ktrack")
+    except SystemExit as stop:
+        status = int(stop.code or 0)
+    except (KtrackError, OSError, MemoryError) as error:
+        print(f"Error: {first_line(error)}", file=sys.stderr)
+        status = 1
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    # Everything is committed. Leaving at once saves unloading the libraries, and after Ctrl-C
+    # does not wait for fits that are still running.
+    os._exit(status)

@@ -1,0 +1,110 @@
+"""What the commands show a person."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tracker.report import tables
+from tracker.report.material import Block, Table, Text
+from tracker.result import Result
+from tracker.specs import Analysis
+
+from . import printing
+
+if TYPE_CHECKING:
+    from tracker.comparison import Comparison
+
+_MOST_ROWS = 12
+
+
+def after_run(results: list[Result], as_json: bool) -> None:
+    documents = []
+    for result in results:
+        report = None if result.history.sweep["options"]["quick"] else result.report()
+        _columns(result)
+        if as_json:
+            notes(result.analysis)
+            extra = {
+                "new_runs": result.new_runs,
+                "report": report,
+                "mlflow_synced": result.mirrored,
+            }
+            documents.append(result.to_dict() | extra)
+            continue
+        verdict(result.analysis)
+        name = shlex.quote(result.sweep)
+        printing.line(f"\nReport: {_near(report) if report else f'ktrack report {name}'}")
+        printing.line(f"Next:   ktrack ui  ·  ktrack predict {name} DATA -o labelled.csv")
+    if as_json:
+        printing.json(documents if len(documents) > 1 else documents[0])
+    elif len(results) > 1:
+        from tracker.comparison import compare
+
+        _blocks(compare(*results).blocks())
+
+
+def after_report(subject: "Result | Comparison", path: Path, as_json: bool) -> None:
+    if as_json:
+        printing.json(subject.to_dict() | {"report": path})
+        return
+    if not isinstance(subject, Result):
+        _blocks(subject.blocks())
+        printing.line()
+    printing.line(f"Report: {_near(path)}")
+
+
+def verdict(analysis: Analysis) -> None:
+    found, history = analysis.verdict, analysis.history
+    notes(analysis)
+    runner_up = f"; runner-up k = {found.runner_up}" if found.runner_up else ""
+    printing.paragraph(
+        f"{analysis.name}: {found.headline} (structure: {found.structure}{runner_up})"
+    )
+    for reason in found.reasons:
+        printing.paragraph(reason, "  ")
+    if decision := analysis.decision:
+        printing.paragraph(f"Chosen instead: k = {decision['k']}. {decision['why']}", "  ")
+    printing.line()
+    printing.table(tables.k_table(analysis, _MOST_ROWS))
+    if 1 < len(history.segments(found.k)) <= _MOST_ROWS:
+        printing.line()
+        printing.table(tables.segment_table(analysis, found.k))
+    if history.sweep["options"]["truth"] and history.segments(found.k):
+        agreement = history.at(found.k)["adjusted_rand"]
+        printing.line(
+            f"\nAgainst {history.sweep['options']['truth']}: adjusted Rand index {agreement:.3f}"
+        )
+        printing.table(tables.truth_table(analysis, found.k))
+    printing.line()
+    printing.paragraph(analysis.init.reason, "Init: ")
+    printing.table(tables.init_table(analysis.init, analysis.init_by_k[found.k], found.k))
+
+
+def notes(analysis: Analysis) -> None:
+    for text in analysis.notes:
+        printing.paragraph(text, "Note: ", to_stderr=True)
+
+
+def _columns(result: Result) -> None:
+    sweep, runs = result.history.sweep, len(result.history.runs)
+    counts = f"{sweep['n_rows']:,} rows, scale {sweep['options']['scale']}, {runs:,} runs"
+    printing.note(f"{sweep['dataset']}: {counts} ({result.new_runs:,} new)")
+    for role, names, reason in tables.roles_table(result.analysis).rows:
+        names = names if len(names) < 600 else names[:600].rpartition(", ")[0] + ", …"
+        printing.paragraph(names + f" ({reason})" * bool(reason), f"  {role:<10}", to_stderr=True)
+    printing.note("")
+
+
+def _blocks(blocks: list[Block]) -> None:
+    for block in blocks:
+        if isinstance(block, Table):
+            cut = [[c if len(c) <= 40 else c[:39] + "…" for c in row] for row in block.rows]
+            printing.table(Table(block.headers, cut, block.words, caption=block.caption))
+        elif isinstance(block, Text) and block.style == "heading":
+            printing.line(f"\n{block.text}")
+        elif isinstance(block, Text):
+            printing.paragraph(block.text)
+
+
+def _near(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -1,0 +1,1 @@
+"""MLflow: the only place that imports it or knows its tables."""

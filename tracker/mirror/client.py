@@ -1,0 +1,105 @@
+"""The transport for any tracking URI: MLflow's public client."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from mlflow import MlflowClient, entities
+from mlflow.exceptions import MlflowException
+
+from tracker.mirror.records import RUN_KEY, STATE, Found, Record
+from tracker.mirror.transport import experiment_names
+
+
+class ClientTransport:
+    def __init__(
+        self, uri: str, experiment: str, artifacts: str | None, alive: Callable[[], None]
+    ) -> None:
+        self.client, self.alive = MlflowClient(uri, uri), alive
+        self.experiment_id = self._experiment(experiment, artifacts)
+
+    def find(self, tag: str, value: str) -> dict[str, Found]:
+        found: dict[str, Found] = {}
+        token = None
+        while True:
+            page = self.client.search_runs(
+                [self.experiment_id],
+                f"tags.`{tag}` = '{value}'",
+                entities.ViewType.ALL,
+                max_results=1_000,
+                page_token=token,
+            )
+            self.alive()
+            for run in page:
+                info, tags = run.info, run.data.tags
+                deleted = info.lifecycle_stage == "deleted"
+                this = Found(info.run_id, info.status == "FINISHED", deleted, tags.get(STATE))
+                if RUN_KEY in tags:
+                    other = found.setdefault(tags[RUN_KEY], this)
+                    # A kill between a request and its answer can leave a second, empty copy.
+                    spare, found[tags[RUN_KEY]] = sorted([this, other], key=_worth)
+                    if this is not other and not spare.deleted:
+                        self.client.delete_run(spare.id)
+            if not (token := page.token):
+                return found
+
+    def write(self, records: Sequence[Record], known: Mapping[str, Found]) -> list[str]:
+        return [self._write(record, known.get(record.key)) for record in records]
+
+    def upload(self, run_id: str, folder: Path, under: str | None = None) -> None:
+        self.client.log_artifacts(run_id, str(folder), under)
+
+    def remove(self, run_ids: Iterable[str]) -> None:
+        for run_id in run_ids:
+            self.client.delete_run(run_id)
+            self.alive()
+
+    def register(self, name: str, run_id: str, under: str) -> str:
+        """Register the model in a run's artifacts; return its version."""
+        try:
+            self.client.create_registered_model(name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        source = f"{self.client.get_run(run_id).info.artifact_uri}/{under}"
+        return str(self.client.create_model_version(name, source, run_id).version)
+
+    def _write(self, record: Record, found: Found | None) -> str:
+        """FINISHED is set last and so is the commit: anything before it can be repeated."""
+        client, tags = self.client, record.tags
+        if found:
+            run_id = found.id
+        else:
+            run = client.create_run(self.experiment_id, record.started, tags, record.name)
+            run_id, tags = str(run.info.run_id), {}
+        metrics = [entities.Metric(m.key, m.value, record.started, m.step) for m in record.metrics]
+        client.log_batch(
+            run_id,
+            metrics,
+            [entities.Param(*item) for item in record.params.items()],
+            [entities.RunTag(*item) for item in tags.items()],
+            synchronous=True,
+        )
+        if dataset := record.dataset:
+            described = entities.Dataset(*dataset[:4], profile=dataset.profile)
+            client.log_inputs(run_id, [entities.DatasetInput(described)])
+        if record.ended:
+            client.set_terminated(run_id, end_time=record.ended)
+        self.alive()
+        return run_id
+
+    def _experiment(self, stem: str, artifacts: str | None) -> str:
+        for name in experiment_names(stem):
+            if self.client.get_experiment_by_name(name) is None:
+                try:
+                    return str(self.client.create_experiment(name, artifacts))
+                except MlflowException as error:  # another process may have been first
+                    if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                        raise
+            experiment = self.client.get_experiment_by_name(name)
+            if experiment.lifecycle_stage == "active":
+                return str(experiment.experiment_id)
+        raise AssertionError("the names never run out")
+
+
+def _worth(run: Found) -> tuple[bool, bool, str]:
+    return not run.deleted, run.finished, run.id

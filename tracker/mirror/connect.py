@@ -1,0 +1,93 @@
+"""Choosing the transport for a tracking URI, and creating MLflow's store where there is none."""
+
+import sqlite3
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from tracker.files import replacing
+from tracker.mirror.bulk import TESTED_VERSIONS, BulkTransport
+from tracker.mirror.transport import Transport, experiment_names
+from tracker.settings import Settings
+from tracker.sql_engines import create_engine, exclusive, parse_url
+
+if TYPE_CHECKING:
+    from tracker.mirror.client import ClientTransport
+
+
+def is_database(uri: str) -> bool:
+    return uri.startswith(("sqlite", "postgres"))
+
+
+def client(
+    settings: Settings, alive: Callable[[], None], uri: str | None = None
+) -> "ClientTransport":
+    from tracker.mirror.client import ClientTransport
+
+    uri = uri or settings.mlflow_uri
+    if not is_database(uri):  # a server decides for itself where artifacts go
+        return ClientTransport(uri, settings.experiment, None, alive)
+    return ClientTransport(
+        database_uri(uri), settings.experiment, settings.artifacts.as_uri(), alive
+    )
+
+
+def database_uri(uri: str) -> str:
+    """The URI with the driver that ktrack installs."""
+    url = parse_url(uri, "MLFLOW_TRACKING_URI")
+    return uri if url.drivername == "sqlite" else url.render_as_string(hide_password=False)
+
+
+def connect(settings: Settings, alive: Callable[[], None]) -> Transport:
+    if not is_database(settings.mlflow_uri):
+        return client(settings, alive)
+    engine = create_engine(parse_url(settings.mlflow_uri, "MLFLOW_TRACKING_URI"))
+    if (experiment := _experiment(engine, settings.experiment)) is None:
+        with exclusive(engine, "create", alive):
+            if _experiment(engine, settings.experiment) is None:
+                _create(engine, settings, alive)
+        experiment = _experiment(engine, settings.experiment)
+    if experiment is None or not version("mlflow").startswith(TESTED_VERSIONS):
+        return client(settings, alive)
+    return BulkTransport(engine, experiment, lambda: client(settings, alive), alive)
+
+
+def _is_new_file(engine: sa.Engine) -> bool:
+    return engine.name == "sqlite" and not Path(str(engine.url.database)).exists()
+
+
+def _experiment(engine: sa.Engine, stem: str) -> sa.Row[Any] | None:
+    """The experiment to write to, unless it has yet to be created."""
+    if _is_new_file(engine):
+        return None
+    with engine.connect() as connection:
+        if not sa.inspect(connection).has_table("experiments"):
+            return None
+        rows = connection.execute(sa.text("SELECT * FROM experiments")).all()
+    by_name = {row.name: row for row in rows if getattr(row, "workspace", "default") == "default"}
+    found = (by_name.get(name) for name in experiment_names(stem))
+    return next(row for row in found if row is None or row.lifecycle_stage == "active")
+
+
+def _create(engine: sa.Engine, settings: Settings, alive: Callable[[], None]) -> None:
+    """MLflow's own client makes the tables and the experiment."""
+    if not _is_new_file(engine):
+        client(settings, alive)
+        return
+    # A kill halfway through MLflow's migrations leaves an SQLite file that it cannot open again,
+    # so they run on a scratch file, and the store appears whole.
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder, "mlflow.db")
+        client(settings, alive, f"sqlite:///{scratch}")
+        with replacing(Path(str(engine.url.database))) as draft:
+            with (
+                closing(sqlite3.connect(scratch)) as source,
+                closing(sqlite3.connect(draft)) as copy,
+            ):
+                source.backup(copy)
+                copy.execute("PRAGMA journal_mode = WAL")
