@@ -127,6 +127,13 @@ def _one_factor(random, size):
     return random.normal(size=size) + random.normal(size=(size[0], 1)) * random.uniform(0.5, 3)
 
 
+def _hollow(random, size):
+    """Evenly spread over a ring or a sphere."""
+    table = random.normal(size=(size[0], min(size[1], random.integers(2, 5))))
+    table /= np.linalg.norm(table, axis=1, keepdims=True)
+    return table + random.normal(size=table.shape) * random.uniform(0, 0.1)
+
+
 STRUCTURELESS: dict[str, Callable] = {
     "uniform": lambda random, size: random.uniform(size=size),
     "Gaussian": lambda random, size: random.normal(size=size),
@@ -135,6 +142,7 @@ STRUCTURELESS: dict[str, Callable] = {
     "exponential": lambda random, size: random.exponential(size=size),
     "skewed and correlated": lambda random, size: np.exp(_one_factor(random, size) / 3),
     "ratings": lambda random, size: np.clip(np.rint(3 + _one_factor(random, size) / 2), 1, 5),
+    "hollow": _hollow,
 }
 
 

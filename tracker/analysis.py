@@ -26,7 +26,8 @@ def analyse(
     constraints = Constraints(method, ks, parse_size(min_size, sweep["n_rows"]))
     verdict = decide(history.curve, sweep["probe"], constraints)
 
-    runs, summaries = defaultdict(list), defaultdict(list)
+    runs: dict[int, list[Row]] = defaultdict(list)
+    summaries: dict[int, list[Row]] = defaultdict(list)
     for run in history.runs:
         runs[run["k"]] += [run] if run["init"] != REFINED else []
     for row in history.init_summaries:

@@ -59,7 +59,7 @@ def _examine(job: Job, resampler: Resampler | None, clusters: list[Row], plotted
     labels, distances, _ = nearest(job.points.matrix, centers)
     sizes = np.bincount(labels, minlength=k)
     real = np.flatnonzero(sizes >= min(smallest_segment(n), sizes.max()))
-    numbers = _numbers(centers, real, labels, job.earlier_segments)
+    numbers = _numbers(centers, real, labels, job.earlier)
 
     sample_labels = job.shapes.labels(centers)
     valleys = job.shapes.valleys(centers, sample_labels, real)
@@ -106,7 +106,9 @@ def _examine(job: Job, resampler: Resampler | None, clusters: list[Row], plotted
     return _Found(evidence, segments, profiles)
 
 
-def _numbers(centers: Floats, real: Ints, labels: Labels, earlier: Ints | None) -> dict[int, int]:
+def _numbers(
+    centers: Floats, real: Ints, labels: Labels, earlier: tuple[Ints, int] | None
+) -> dict[int, int]:
     """Cluster → segment number.
 
     Numbered along a fixed direction, which survives a refit better than an order by size, where
@@ -119,15 +121,14 @@ def _numbers(centers: Floats, real: Ints, labels: Labels, earlier: Ints | None) 
     if earlier is not None:
         from scipy.optimize import linear_sum_assignment
 
-        width = int(earlier.max()) + 1
-        cells = np.bincount(
-            labels.astype(np.int64) * width + earlier, minlength=len(centers) * width
-        )
+        width = earlier[1] + 1
+        pairs = labels.astype(np.int64) * width + earlier[0]
+        cells = np.bincount(pairs, minlength=len(centers) * width)
         shared = cells.reshape(-1, width)[ordered, 1:]
         matches = zip(*linear_sum_assignment(shared, maximize=True), strict=True)
         numbers = {int(ordered[new]): int(old) + 1 for new, old in matches if shared[new, old]}
     unmatched = (int(cluster) for cluster in ordered if cluster not in numbers)
-    first_free = 1 if earlier is None else int(earlier.max()) + 1
+    first_free = 1 if earlier is None else earlier[1] + 1
     return numbers | {cluster: number for number, cluster in enumerate(unmatched, first_free)}
 
 
@@ -156,7 +157,6 @@ def _against_truth(
     known, shown = codes >= 0, [*values, "(other)"]
     cells = labels[known].astype(np.int64) * len(shown) + np.minimum(codes[known], len(values))
     table = np.bincount(cells, minlength=k * len(shown)).reshape(k, -1)
-    used = table.any(axis=0)
-    rows = [{v: int(n) for v, n, u in zip(shown, row, used, strict=True) if u} for row in table]
+    rows = [{shown[j]: int(row[j]) for j in np.flatnonzero(table.any(axis=0))} for row in table]
     pairs = Counter(zip(codes[known].tolist(), labels[known].tolist(), strict=True))
     return adjusted_rand(pairs), [*rows]

@@ -68,7 +68,7 @@ def ui(port: int | None, ready: Callable[[str], None]) -> None:
     with Mirror(settings, Progress(True), patience=PATIENT) as mirror:
         for sweep in sweeps():
             mirror.ask("sync", sweep_id=sweep["id"])
-        experiment = mirror.ask("experiment")["id"]
+        experiment = mirror.ask("prepare_ui")["experiment_id"]
     if not connect.is_database(settings.mlflow_uri):  # a server is running already
         scheme, _, rest = settings.mlflow_uri.partition("://")
         ready(server.runs_link(f"{scheme}://{rest.rpartition('@')[2]}", experiment))

@@ -64,8 +64,10 @@ class Actions:
             self.mlflow.remove(run.id for run in runs if not run.deleted)
         return {}
 
-    def experiment(self) -> Row:
-        return {"id": self.mlflow.experiment_id}
+    def prepare_ui(self) -> Row:
+        experiment_id = self.mlflow.experiment_id
+        connect.client(self.settings, self.alive).save_view()
+        return {"experiment_id": experiment_id}
 
     def log_model(self, sweep_id: int, k: int, folder: str, name: str | None) -> Row:
         self.sync(sweep_id)
@@ -134,7 +136,7 @@ def main(patience: float) -> None:
         threading.Thread(target=duty, daemon=True).start()
     actions = Actions(Settings.from_env(), watchdog)
     with suppress(Exception):  # a head start; the first request tries again and reports
-        actions.experiment()
+        _ = actions.mlflow
     while True:
         watchdog.idle = True
         action, arguments = json.loads(requests.get())

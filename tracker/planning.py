@@ -44,14 +44,14 @@ class Job:
     # Rows for the store.
     sweep: Row
     dataset: Row
-    plot_sample: Row
+    sample: Row
     # What the evidence for each k is gathered from.
     shapes: Shapes
     profiler: profiles.Profiler
     projection: plot_sample.Projection
     plot_rows: Ints
     truth: tuple[list[str], Ints] | None
-    earlier_segments: Ints | None  # each row's segment in the sweep to align with
+    earlier: tuple[Ints, int] | None  # to align with: each row's segment, and the highest number
 
     @property
     def grid(self) -> list[Start]:
@@ -92,9 +92,7 @@ def _job(
     probe = _probe(shapes, max(options.ks or [0]), workers)
     ks, notes = _ks(points, options, probe)
     if (scored := len(silhouette.scored_rows(points.n))) < points.n:
-        notes.append(
-            f"Silhouettes are from a seeded sample of {scored:,} of the {points.n:,} rows."
-        )
+        notes.append(f"Silhouettes use a seeded sample of {scored:,} of the {points.n:,} rows.")
 
     profiler = profiles.Profiler(table, sample_rows(points.n, profiles.sample_size(table)))
     plot_rows, keys = plot_sample.choose(table)
@@ -102,7 +100,7 @@ def _job(
     truth = next(
         (profiles.categories(c, _MOST_TRUTH_VALUES) for c in table.with_role("truth")), None
     )
-    earlier_segments = earlier.segments_of(table) if earlier else None
+    aligned = (earlier.segments_of(table), int(earlier.numbers.max())) if earlier else None
 
     dataset = {"id": prepared.dataset_id(), "n_rows": points.n, "n_features": points.width}
     settled = {
@@ -114,7 +112,7 @@ def _job(
         "truth": next((column.name for column in table.with_role("truth")), None),
         **asdict(options.fit),
     }
-    labels = [truth and (truth[0], _hash(truth[1])), _hash(earlier_segments)]
+    labels = [truth and (truth[0], _hash(truth[1])), aligned and (_hash(aligned[0]), aligned[1])]
     identity = dataset["id"], ENGINE, settled, asdict(preparation), profiler.digest(), labels
     sweep = {
         "name": table.name,
@@ -134,12 +132,12 @@ def _job(
     return Job(
         options, points, ks, workers, progress,
         sweep, dataset | {"total_ss": points.total}, projection.stored(points.matrix[plot_rows], keys),
-        shapes, profiler, projection, plot_rows, truth, earlier_segments,
+        shapes, profiler, projection, plot_rows, truth, aligned,
     )  # fmt: skip
 
 
-def _hash(codes: Ints | None) -> str | None:
-    return None if codes is None else hashlib.sha256(codes.data).hexdigest()
+def _hash(codes: Ints) -> str:
+    return hashlib.sha256(codes.data).hexdigest()
 
 
 def _probe(shapes: Shapes, largest_k: int, workers: int) -> list[float]:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 from tracker.data.sources import open_source
@@ -23,9 +24,7 @@ def to_file(segmenter: Segmenter, data: Any, reading: Reading, path: Path) -> Dr
     return drift
 
 
-def to_frame(segmenter: Segmenter, data: Any, reading: Reading) -> tuple[Any, Drift]:
-    import pandas as pd
-
+def to_frame(segmenter: Segmenter, data: Any, reading: Reading) -> tuple[pd.DataFrame, Drift]:
     source, drift = open_source(data, reading), Drift(segmenter.preparation)
     table = pa.concat_tables(segmenter.label(source, reading, drift))
     if source.separator:  # a frame's user wants numbers, where a file's wants the same text back

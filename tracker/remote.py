@@ -59,7 +59,7 @@ class Cluster:
                     ): i
                     for i, item in left.items()
                 }
-                for future in as_completed(list(futures)):
+                for future in as_completed(list(futures), loop=self.client.loop):
                     position = futures.pop(future)
                     if not future.cancelled():
                         yield future.result()
@@ -78,7 +78,7 @@ def connect(address: str) -> Iterator[Cluster]:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with _explaining():
         client = Client(address, timeout=5, set_as_default=False)
-    with client:
+    with client, client.as_current():
         with _explaining():
             client.wait_for_workers(1, timeout=_WAIT_SECONDS)
             client.run(_require_same, _versions())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from tracker.arrays import Flags, Floats, Ints
+from tracker.arrays import Flags, Floats, Ints, Labels
 from tracker.data.numbers import NumberReader, as_text
 from tracker.data.prepare import transform, usable_rows
 from tracker.data.roles import Column, Table, match_name
@@ -92,13 +92,19 @@ class Segmenter:
         return NumberReader(reading, separator, self.preparation.decimal)
 
     def segments_of(self, table: Table) -> Ints:
+        """Each row's segment, or 0 for an outlier, which is in none of them."""
         by_name = {column.name: column for column in table.columns}
         names = self._find(list(by_name), f"--align: {table.label}", named=True)
         columns = {name: by_name[found] for name, found in names.items()}
         for name, column in columns.items():
             if column.numbers is None and name not in self.preparation.text_columns:
                 raise KtrackError(f"--align: column '{name}' no longer holds numbers.")
-        return self.numbers[nearest(transform(self.preparation, columns), self.centroids).labels]
+        found, distance, _ = nearest(transform(self.preparation, columns), self.centroids)
+        return np.where(self._too_far(found, distance), 0, self.numbers[found])
+
+    def _too_far(self, found: Labels, distance: Floats) -> Flags:
+        # The slack keeps rounding from flagging the rows of a segment without any spread.
+        return distance > self.outlier_distances[found] * (1 + 1e-9) + 1e-12
 
     def _find(self, present: list[str], label: str, named: bool) -> dict[str, str]:
         """Feature → the new table's column. Without a header, position is all there is."""
@@ -123,7 +129,7 @@ class Segmenter:
         matrix = transform(self.preparation, columns)
         usable = usable_rows(columns, self.preparation.most_gaps)
         found, distance, _ = nearest(matrix, self.centroids)
-        far = distance > self.outlier_distances[found] * (1 + 1e-9) + 1e-12
+        far = self._too_far(found, distance)
         drift.add(matrix, columns, usable, far)
         added = [pa.array(values, mask=~usable) for values in (self.numbers[found], distance, far)]
         if any(self.names):

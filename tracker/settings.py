@@ -26,7 +26,9 @@ class Settings:
     def to_env(self) -> dict[str, str]:
         """The environment for a child process, which keeps URLs out of its arguments."""
         return {
+            # Unless the user says otherwise, MLflow calls nobody: no telemetry, no price lists.
             "MLFLOW_DISABLE_TELEMETRY": "true",
+            "MLFLOW_MODEL_CATALOG_URI": "",
             **os.environ,
             "KTRACK_HOME": str(self.home),
             "KTRACK_DB_URL": self.db_url,

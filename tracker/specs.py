@@ -110,7 +110,7 @@ class History:
 
     def segments(self, k: int) -> list[Row]:
         """In order, each with the name that the latest decision for this k gave it."""
-        names = next((d["names"] for d in reversed(self.decisions) if d["k"] == k), {})
+        names: Row = next((d["names"] for d in reversed(self.decisions) if d["k"] == k), {})
         rows = [row for row in self.clusters if row["k"] == k and row["segment"] is not None]
         rows.sort(key=lambda row: row["segment"])
         return [row | {"name": names.get(str(row["segment"]))} for row in rows]

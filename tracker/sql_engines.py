@@ -1,5 +1,6 @@
 """SQLAlchemy engines that fail fast and keep passwords to themselves, and locks on them."""
 
+import logging
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -9,6 +10,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from tracker.errors import KtrackError
+
+# psycopg logs the errors that it then raises, and Python would print both.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 
 def parse_url(text: str, setting: str) -> sa.URL:

@@ -70,7 +70,7 @@ def run(
             del table  # the job keeps the matrix and a few samples
             with fitting.fitter(job, scheduler) as fit:
                 store = open_store(settings.db_url, create=True)
-                sweep_id = writes.begin_sweep(store, job.sweep, name, job.dataset, job.plot_sample)
+                sweep_id = writes.begin_sweep(store, job.sweep, name, job.dataset, job.sample)
                 computed = fitting.fit_grid(job, store, sweep_id, fit)
             mirror.begin_sync(sweep_id)
             if not quick:

@@ -31,4 +31,4 @@ def days(text: pa.ChunkedArray) -> Floats | None:
     fitting = [reading for reading in readings if reading.null_count == text.null_count]
     if len(fitting) != 1:
         return None
-    return np.asarray(fitting[0].cast(pa.int64()).cast(pa.float64())) / _SECONDS_PER_DAY
+    return np.asarray(pc.divide(fitting[0].cast(pa.int64()).cast(pa.float64()), _SECONDS_PER_DAY))

@@ -94,7 +94,9 @@ class Delimited:
                     block_size=block,
                 ),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self.separator, newlines_in_values=True, invalid_row_handler=self._on_ragged
+                    delimiter=self.separator,
+                    newlines_in_values=True,
+                    invalid_row_handler=self._on_ragged,
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(self.names, pa.string()) | types,

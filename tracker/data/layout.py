@@ -49,14 +49,14 @@ def find(rows: Sequence[Sequence[str]], header: bool | None) -> Layout:
     is_data = (number[:, numeric].sum(axis=1) * 2 > typical) & (lengths >= width - 1) & (words == 0)
     start = int(is_data.argmax()) if is_data.any() else min(len(rows), int(used[0]) + 20)
     named = np.array([sum(map(bool, row)) for row in cells])
-    above = [i for i in used if i < start and named[i] * 2 > filled[body].sum(axis=1).max()]
-    above = [i for i in above if words[i] or not numeric.any()]
+    above = [int(i) for i in used if i < start and named[i] * 2 > filled[body].sum(axis=1).max()]
+    above = [i for i in above if words[i]]
     if above and header is not False:
         at = _best_header(above, list(zip(words, named, strict=True)), width)
     elif header or (header is None and is_data.any() and _counts_up(cells, number, start)):
         at = start
-    elif header is None and not is_data.any():
-        at = int(used[0])
+    elif header is None and not is_data.any():  # all text: the first full row
+        at = int(named.argmax())
     else:
         complete = (i for i in used if lengths[i] == width and named[i] * 2 > width)
         first = int(min(start, next(complete, start)))

@@ -54,7 +54,7 @@ class Projection:
 
     def __call__(self, matrix: Floats) -> Floats:
         if self.components is not None:
-            return (matrix - self.mean) @ self.components.T
+            return np.asarray((matrix - self.mean) @ self.components.T)
         features = self.preparation.features
         values = matrix * [f.scale for f in features] + [f.center for f in features]
         logged = [self.preparation.method == "log" and f.category is None for f in features]

@@ -80,7 +80,7 @@ class Profiler:
         }
 
     def _words(self, effects: Floats, means: Floats) -> str:
-        phrases: dict[str, str] = {}
+        phrases: dict[str, tuple[int, str]] = {}
         for j in np.argsort(-np.abs(effects), kind="stable"):
             series, effect = self.series[j], effects[j]
             if abs(effect) < _NOTABLE or len(phrases) == 3:
@@ -88,11 +88,12 @@ class Profiler:
             if series.is_feature and series.kind == "number":
                 degree = "very " if abs(effect) > _STRIKING else ""
                 phrase = f"{degree}{'high' if effect > 0 else 'low'} {series.column}"
-                phrases[series.column] = phrase
+                phrases[series.column] = j, phrase
             elif series.is_feature and effect > 0:
                 how = "mostly" if means[j] > 0.5 else "often"
-                phrases.setdefault(series.column, f"{series.column} {how} {series.value}")
-        return ", ".join(phrases.values()) or "close to the average"
+                phrases.setdefault(series.column, (j, f"{series.column} {how} {series.value}"))
+        # In the table's order, so that descriptions can be read down a column.
+        return ", ".join(phrase for _, phrase in sorted(phrases.values())) or "close to the average"
 
 
 def categories(column: Column, limit: int) -> tuple[list[str], Ints]:

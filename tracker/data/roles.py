@@ -191,8 +191,8 @@ def _classify(
         return Column(name, "id", "named as an id", values)
     if is_code:
         return _classify_text(name, as_text(cells), is_id, "codes")
-    if reason := _identifies_rows(words, values, position):
-        return Column(name, "id", reason, values)
+    if sign := _identifies_rows(words, values, position):
+        return Column(name, "id", sign, values)
     if words == "year":
         return Column(name, "describe", "a date", values)
     return Column(name, "feature", "", values)

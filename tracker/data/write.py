@@ -45,7 +45,9 @@ def _csv(table: pa.Table, separator: str) -> pa.Buffer:
 
     def render(quoting: str) -> pa.Buffer:
         sink = pa.BufferOutputStream()
-        options = pyarrow.csv.WriteOptions(False, delimiter=separator, quoting_style=quoting)
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, delimiter=separator, quoting_style=quoting
+        )
         pyarrow.csv.write_csv(table, sink, options)
         return sink.getvalue()
 

@@ -28,6 +28,10 @@ _RUN = (
     "user_id, source_type, source_name, entry_point_name, source_version"
 )
 _METRIC = "run_uuid, key, value, timestamp, step, is_nan"
+_DATASET = (
+    "dataset_uuid, experiment_id, name, digest, dataset_source_type, dataset_source, "
+    "dataset_profile"
+)
 _ON_CONFLICT = {
     "runs": "(run_uuid) DO UPDATE SET status = excluded.status, end_time = excluded.end_time",
     "tags": "(key, run_uuid) DO UPDATE SET value = excluded.value",
@@ -129,9 +133,10 @@ class BulkTransport:
 
     def _link(self, connection: sa.Connection, run_id: str, dataset: Dataset) -> None:
         experiment = int(self.experiment_id)
-        columns = "dataset_uuid, experiment_id, name, digest, dataset_source_type, dataset_source, dataset_profile"
-        _insert(connection, "datasets", columns, [(uuid.uuid4().hex, experiment, *dataset)])
-        query = "SELECT dataset_uuid FROM datasets WHERE experiment_id = :e AND name = :n AND digest = :d"
+        _insert(connection, "datasets", _DATASET, [(uuid.uuid4().hex, experiment, *dataset)])
+        query = (
+            "SELECT dataset_uuid FROM datasets WHERE (experiment_id, name, digest) = (:e, :n, :d)"
+        )
         stored = connection.scalar(
             sa.text(query), {"e": experiment, "n": dataset.name, "d": dataset.digest}
         )

@@ -1,12 +1,13 @@
 """The transport for any tracking URI: MLflow's public client."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from mlflow import MlflowClient, entities
 from mlflow.exceptions import MlflowException
 
-from tracker.mirror.records import RUN_KEY, STATE, Found, Record
+from tracker.mirror.records import EXPERIMENT_TAGS, RUN_KEY, STATE, VIEW, VIEW_STATE, Found, Record
 from tracker.mirror.transport import experiment_names
 
 
@@ -53,6 +54,10 @@ class ClientTransport:
             self.client.delete_run(run_id)
             self.alive()
 
+    def save_view(self) -> None:
+        tag = f"mlflow.sharedViewState.{VIEW}"
+        self.client.set_experiment_tag(self.experiment_id, tag, json.dumps(VIEW_STATE))
+
     def register(self, name: str, run_id: str, under: str) -> str:
         """Register the model in a run's artifacts; return its version."""
         try:
@@ -91,7 +96,7 @@ class ClientTransport:
         for name in experiment_names(stem):
             if self.client.get_experiment_by_name(name) is None:
                 try:
-                    return str(self.client.create_experiment(name, artifacts))
+                    return str(self.client.create_experiment(name, artifacts, EXPERIMENT_TAGS))
                 except MlflowException as error:  # another process may have been first
                     if error.error_code != "RESOURCE_ALREADY_EXISTS":
                         raise

@@ -84,10 +84,10 @@ def _create(engine: sa.Engine, settings: Settings, alive: Callable[[], None]) ->
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder, "mlflow.db")
         client(settings, alive, f"sqlite:///{scratch}")
-        with replacing(Path(str(engine.url.database))) as draft:
-            with (
-                closing(sqlite3.connect(scratch)) as source,
-                closing(sqlite3.connect(draft)) as copy,
-            ):
-                source.backup(copy)
-                copy.execute("PRAGMA journal_mode = WAL")
+        with (
+            replacing(Path(str(engine.url.database))) as draft,
+            closing(sqlite3.connect(scratch)) as source,
+            closing(sqlite3.connect(draft)) as copy,
+        ):
+            source.backup(copy)
+            copy.execute("PRAGMA journal_mode = WAL")

@@ -1,8 +1,6 @@
 """Saving a scikit-learn pipeline in MLflow's model format, without pickle."""
 
-import logging
 import os
-import warnings
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,7 @@ from tracker.specs import Row
 
 _REQUIREMENTS = ("scikit-learn", "skops", "numpy", "pandas")
 # skops loads only types that it trusts or that are listed.
-_TRUSTED = ["numpy.dtype"]
+_TRUSTED = ["numpy.dtype", "numpy.mean"]
 
 
 def save_model(pipeline: Any, example: Any, metadata: Row, path: Path) -> None:

@@ -11,6 +11,20 @@ from tracker.specs import Analysis, Row, digest
 # Tags by which runs are found again.
 SWEEP_UID, RUN_KEY, STATE = "ktrack.sweep_uid", "ktrack.run_key", "ktrack.state"
 PARENT = "mlflow.parentRunId"
+# Without this, the UI shows an experiment in its view for language models.
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+# The UI's saved view that `ktrack ui` links to. It loads 100 runs at a time, so sorting by a metric
+# that only parents have keeps one sweep's children from hiding all other sweeps.
+VIEW = "ktrack"
+VIEW_STATE = {
+    "orderByKey": "metrics.`sweep_id`",
+    "orderByAsc": False,
+    "selectedColumns": [
+        *(f"metrics.`{name}`" for name in ("k", "inertia", "silhouette")),
+        *(f"params.`{name}`" for name in ("init", "seed")),
+        *(f"tags.`{name}`" for name in ("ktrack.sweep", "verdict.structure")),
+    ],
+}
 # What MLflow accepts.
 _LONGEST_PARAM, _LONGEST_TAG = 6_000, 5_000
 _CURVES = (
@@ -97,7 +111,8 @@ def running_parent(sweep: Row) -> Record:
         None,
         {name: str(value)[:_LONGEST_PARAM] for name, value in params.items()},
         {SWEEP_UID: sweep["uid"], RUN_KEY: sweep["uid"], "ktrack.sweep": sweep["name"]},
-        dataset=Dataset(sweep["dataset"], sweep["dataset_id"][:32], "code", source, shape),
+        [Metric("sweep_id", float(sweep["id"]))],
+        Dataset(sweep["dataset"], sweep["dataset_id"][:32], "code", source, shape),
     )
 
 
@@ -133,7 +148,7 @@ def finished_parent(analysis: Analysis, description: str) -> Record:
         _milliseconds(sweep["finished_at"]),
         base.params,
         base.tags | {name: str(value)[:_LONGEST_TAG] for name, value in tags.items()},
-        metrics,
+        base.metrics + metrics,
         base.dataset,
     )
 

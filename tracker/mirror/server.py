@@ -11,6 +11,7 @@ from tempfile import TemporaryFile
 
 from tracker.errors import KtrackError
 from tracker.mirror.connect import database_uri
+from tracker.mirror.records import VIEW
 from tracker.settings import Settings
 
 HOST = "127.0.0.1"
@@ -18,8 +19,8 @@ _START_SECONDS = 90
 
 
 def runs_link(base: str, experiment_id: str) -> str:
-    # Without the workflow type, the UI opens on its view for language models.
-    return f"{base.rstrip('/')}/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
+    query = f"workflowType=machine_learning&viewStateShareKey={VIEW}"
+    return f"{base.rstrip('/')}/#/experiments/{experiment_id}/runs?{query}"
 
 
 @contextmanager

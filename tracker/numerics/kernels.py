@@ -119,7 +119,7 @@ def greedy_pick(matrix: Floats, rows: Ints, candidates: Floats, closest: Floats)
                 square, old = squares[t, b], closest[at]
                 totals[t, b] += square if square < old else old
                 nearer[at] |= np.uint16(square < old) << np.uint16(t)
-    winner, least = np.int64(0), np.inf
+    winner, least = 0, np.inf
     for t in range(trials):
         total = 0.0
         for b in range(TILE):
@@ -296,7 +296,7 @@ def hartigan(matrix: Floats, rows: Ints, labels: Labels, means: Floats, sizes: I
     """
     moves = 0
     for i in rows:
-        old = np.int64(labels[i])
+        old = int(labels[i])
         if sizes[old] < 2:
             continue
         new = old
@@ -318,9 +318,9 @@ def hartigan(matrix: Floats, rows: Ints, labels: Labels, means: Floats, sizes: I
 
 @_kernel
 def distance_sums(
-    matrix: Floats, rows: Ints, unit: float, spans: Ints, chunk_ends: Ints, sums: Ints
+    matrix: Floats, rows: Ints, start: int, unit: float, spans: Ints, chunk_ends: Ints, sums: Ints
 ) -> None:
-    """sums[g, b] = the sum of distances from rows[b] to every row of group g, in whole `unit`s.
+    """sums[g, b] = the sum of distances from rows[start + b] to group g, in whole `unit`s.
 
     A group is a list of spans of consecutive rows, so its sum is a few differences of prefix sums,
     and one pass over the distances serves the clusters of many runs. Integers make the sums exact,
@@ -329,7 +329,7 @@ def distance_sums(
     """
     tile, squares = np.empty((matrix.shape[1], STRIDE)), np.empty((CHUNK, STRIDE))
     prefix = np.zeros((CHUNK + 1, STRIDE), np.int64)
-    _gather(matrix, rows, np.int64(0), tile)
+    _gather(matrix, rows, start, tile)
     per_unit, done = 1.0 / unit, 0
     for chunk in range(len(chunk_ends)):
         points = matrix[chunk * CHUNK : (chunk + 1) * CHUNK]

@@ -24,7 +24,7 @@ class Resampler:
         rows = max(20 * largest_k, min(2_000, max(300, 60_000 // points.width)))
         self.points = points.sample(sample_rows(points.n, rows))
         random, n = np.random.default_rng(0), self.points.n
-        # Uniform noise in the box along the principal axes. Turning it back would change no inertia.
+        # Uniform noise in the box on the principal axes. Turning it back would change no inertia.
         centered = self.points.matrix - self.points.origin
         turned = centered @ np.linalg.svd(centered, full_matrices=False)[2].T
         low, high = turned.min(axis=0), turned.max(axis=0)
@@ -62,7 +62,7 @@ class Resampler:
 
 
 def gap_statistic(inertia: float, references: Floats) -> tuple[float, float]:
-    """As Tibshirani, Walther and Hastie (2001) define it: the mean of logs, not the log of a mean."""
+    """As in Tibshirani, Walther and Hastie (2001): the mean of logs, not the log of a mean."""
     logs = np.log(references)
     return float(logs.mean() - np.log(inertia)), float(logs.std() * np.sqrt(1 + 1 / len(logs)))
 

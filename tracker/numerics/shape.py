@@ -69,7 +69,8 @@ class Shapes:
         counts = [
             _along(squares[a], squares[b], apart[a, b], members[a], members[b]) for a, b in pairs
         ]
-        strengths, depths = _deepest(np.array(counts))
+        (in_tube, depths), (in_pair, _) = map(_deepest, np.swapaxes(counts, 0, 1))
+        strengths = np.sqrt(in_tube * in_pair)
         # Single linkage on the valleys. The offset is there because scipy reads 0 as "no edge".
         graph = np.zeros_like(apart)
         graph[pairs[:, 0], pairs[:, 1]] = strengths + 1
@@ -131,19 +132,22 @@ def _neighbours(apart: Floats) -> Ints:
 
 
 def _along(to_a: Floats, to_b: Floats, apart: float, a: Ints, b: Ints) -> Ints:
-    """A histogram along the line from center a (at 0) to center b (at 1), from -0.5 to 1.5.
+    """Two histograms along the line from center a (at 0) to center b (at 1), from -0.5 to 1.5.
 
-    It counts every row in a tube around the line, whatever its cluster. A convex slice of a
-    log-concave density has one peak, whereas two k-means cells alone always have a waist.
+    One counts every row in a tube around the line. A convex slice of a log-concave density has
+    one peak, so it shows no false valley, but a third cluster can fill a true one. The other counts
+    the rows of a and b, and errs the other way: two adjoining k-means cells always have a waist.
     """
     if not (len(a) and len(b) and apart):
-        return np.zeros(2 * _BINS, np.int64)
+        return np.zeros((2, 2 * _BINS), np.int64)
     position = 0.5 + (to_a - to_b) / (2 * apart)
     off_line = to_a - position**2 * apart
     ranks = ((rows, int(_TUBE * (len(rows) - 1))) for rows in (a, b))
     radius = max(np.partition(off_line[rows], rank)[rank] for rows, rank in ranks) + 1e-9 * apart
-    inside = position[(off_line <= radius) & (np.abs(position - 0.5) < 1 - 1e-9)]
-    return np.bincount(((inside + 0.5) * _BINS).astype(np.int64), minlength=2 * _BINS)
+    # The first and last bin collect what lies beyond the range.
+    bins = np.clip((position + 0.5) * _BINS + 1, 0, 2 * _BINS + 1).astype(np.int64)
+    groups = bins[off_line <= radius], np.concatenate([bins[a], bins[b]])
+    return np.array([np.bincount(group, minlength=2 * _BINS + 2)[1:-1] for group in groups])
 
 
 def _deepest(histograms: Ints) -> tuple[Floats, Floats]:

@@ -44,7 +44,9 @@ def score(
     def finish(run: int, clusters: Ints) -> Silhouette:
         mean = float(sums[run].sum() * _FIXED_POINT / points.n)
         variance = max(float(squares[run] * _FIXED_POINT / points.n) - mean**2, 0.0)
-        error = (variance / points.n * (1 - points.n / population)) ** 0.5
+        # Twice the error of a plain mean, as for any statistic of pairs: a sampled row counts once
+        # when it is scored and again when the others are scored against it.
+        error = 2 * (variance / points.n * (1 - points.n / population)) ** 0.5
         sizes = np.bincount(labels[run])
         each = [None if c < 0 else float(sums[run, c] * _FIXED_POINT / sizes[c]) for c in clusters]
         return Silhouette(mean, error if points.n < population else None, points.n, each)
@@ -89,7 +91,7 @@ def _tiles(points: Points, labels: Labels, workers: int) -> Iterator[tuple[Ints,
     def tile(start: int) -> tuple[Ints, Floats]:
         rows = points.rows[start : start + kernels.TILE]
         sums = np.zeros((len(sizes), kernels.STRIDE), np.int64)
-        kernels.distance_sums(matrix, rows, unit, spans, chunk_ends, sums)
+        kernels.distance_sums(matrix, points.rows, start, unit, spans, chunk_ends, sums)
         values = np.empty((len(labels), len(rows)))
         kernels.silhouettes(sums, sizes, offsets, np.ascontiguousarray(labels[:, rows]), values)
         return order[rows], values
@@ -98,7 +100,7 @@ def _tiles(points: Points, labels: Labels, workers: int) -> Iterator[tuple[Ints,
 
 
 def _spans(labels: Labels, offsets: Ints) -> tuple[Ints, Ints]:
-    """Each chunk's runs of equal labels as (first, end, group), and where each chunk's list ends."""
+    """Spans of equal labels as (first, end, group), and where each chunk's spans end."""
     chunks = []
     for start in range(0, labels.shape[1], kernels.CHUNK):
         chunk = labels[:, start : start + kernels.CHUNK]

@@ -79,7 +79,7 @@ INITS = {
 }
 SEGMENTS = {
     "scatter": Kind(
-        "Segments",
+        "Where the segments lie",
         "Up to 2,000 rows, with each centroid numbered.",
         segment_charts.scatter,
     ),

@@ -1,7 +1,5 @@
 """Charts over k. `k` is the one to point at."""
 
-from collections import defaultdict
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
@@ -17,7 +15,8 @@ _MARKERS = "os^Dv<>"
 def inertia(material: Material, k: int) -> Axes:
     analysis = material.analysis
     chart = _curve(analysis, "inertia", "inertia", k)
-    best, worst = _values(analysis, "inertia"), defaultdict(float)
+    best = _values(analysis, "inertia")
+    worst = dict(best)
     for row in analysis.history.init_summaries:
         worst[row["k"]] = max(worst[row["k"]], row["worst_inertia"])
     chart.fill_between(

@@ -24,7 +24,7 @@ def scatter(material: Material, k: int) -> Axes:
     names = [*sample["axes"], ""]
     if len(sample["axes"]) == 1:
         y = np.random.default_rng(0).uniform(-1, 1, len(x))  # one feature: spread out to be seen
-    chart = axes(names[0], names[1], height=4.2)
+    chart = axes(names[0], names[1], height=4.9)
     segments = history.segments(k)
     size, badge = (4.5 if len(x) < 500 else 3), (17 if len(segments) <= 20 else 12)
     for segment in segments:
@@ -47,7 +47,7 @@ def scatter(material: Material, k: int) -> Axes:
 
 def silhouette_profile(material: Material, k: int) -> Axes:
     segments = material.analysis.history.segments(k)
-    chart = axes("silhouette", "segment", height=max(3.2, min(0.16 * len(segments), 8)))
+    chart = axes("silhouette", "segment", height=max(2.5, min(0.16 * len(segments), 8)))
     top, middles = 0.0, []
     for segment in segments:
         values = segment["silhouettes"][::-1]

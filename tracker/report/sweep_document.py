@@ -131,7 +131,6 @@ def _method(analysis: Analysis) -> list[Block]:
         *blocks,
         Text("To reproduce it", "heading"),
         Text(sweep["command"], "code"),
-        Text(
-            f"Run on {sweep['created_at']:%Y-%m-%d} with {versions}. Dataset {sweep['dataset_id'][:12]}."
-        ),
+        Text(f"Run on {sweep['created_at']:%Y-%m-%d} with {versions}."),
+        Text(f"The prepared matrix has the SHA-256 {sweep['dataset_id'][:16]}…"),
     ]

@@ -53,7 +53,9 @@ def k_table(analysis: Analysis, most_rows: int | None = None) -> Table:
     verdict, picked = analysis.verdict, defaultdict(list)
     for name, pick in verdict.criteria.items():
         picked[pick.k].append(name)
-    rows = [row | {"picked": ", ".join(picked[row["k"]])} for row in analysis.history.curve]
+    rows: list[Row] = [
+        row | {"picked": ", ".join(picked[row["k"]])} for row in analysis.history.curve
+    ]
     if most_rows and len(rows) > most_rows:
         rows.sort(
             key=lambda row: (not row["picked"] and row["k"] != verdict.k, abs(row["k"] - verdict.k))

@@ -1,4 +1,4 @@
-"""Every single rule for k, declared once. `--method`, the terminal, MLflow and the report follow."""
+"""Every single rule for k, declared once. `--method`, MLflow and every display follow."""
 
 import itertools
 from collections.abc import Callable, Collection

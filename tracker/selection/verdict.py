@@ -11,13 +11,15 @@ from tracker.selection.criteria import CRITERIA, Curve, peaks
 from tracker.specs import ALL_VALLEYS, Row, Structure, Verdict
 
 COMBINED = "combined"
-# The score of a k is its bend, plus these times its peak support and its ellipsoid fit.
-_PEAKS_WEIGHT, _ELLIPSOID_WEIGHT = 2.0, 0.4
+# The score of a k is its bend, plus these times its peak support, silhouette and ellipsoid fit.
+_PEAKS_WEIGHT, _SILHOUETTE_WEIGHT, _ELLIPSOID_WEIGHT = 2.8, 5.6, 0.32
 # Valley strengths, beside ALL_VALLEYS. Noise seldom makes one this strong anywhere on the curve,
 _LONE_VALLEY = 4.0
 # and seldom has even such faint ones where the gap statistic has also risen.
-_FAINT_VALLEYS = 1.5
+_FAINT_VALLEYS = 1.75
 _CLEAR_DEPTH = 0.5
+# Any cut through a ring or a shell leaves a valley, so valleys count only with one of these.
+_SOME_BEND, _STEADY_SUPPORT = math.log(1.5), 0.5
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ def _scores(curve: Curve) -> dict[int, float]:
     return {
         k: bends.get(k, 0)
         + _PEAKS_WEIGHT * curve.peak_support.get(k, 0)
+        + _SILHOUETTE_WEIGHT * (curve.rows[k]["silhouette"] or 0)
         - _ELLIPSOID_WEIGHT * math.log(0.1 + best - fits.get(k, worst))
         for k in curve.rows
     }
@@ -126,15 +129,20 @@ def _is_clustered(curve: Curve, favourite: int) -> bool:
     separation, gap = curve.values("separation"), curve.values("gap")
     if not any("valleys" in row for row in curve.rows.values()):  # an unfinished sweep
         return elbow.elbow(curve.inertia, curve.rows).k is not None
-    risen = {1, favourite} <= gap.keys() and (
-        gap[favourite] - gap[1] > 3 * curve.rows[favourite]["gap_se"]
-    )
-    return (
+    risen = {1, favourite} <= gap.keys() and gap[favourite] - gap[1] > curve.rows[favourite][
+        "gap_se"
+    ]
+    parted = (
         any(strength >= ALL_VALLEYS for strength in separation.values())
         or any(peaks(row.get("valleys", []), _LONE_VALLEY) > 1 for row in curve.rows.values())
         or (risen and separation.get(favourite, 0) >= _FAINT_VALLEYS)
         or _is_clear(curve, favourite)
     )
+    bend = max(elbow.bends(curve.inertia).values(), default=0)
+    steady = max(curve.peak_support.values(), default=0) >= _STEADY_SUPPORT
+    # Unless the range has run past the valleys, nothing shows whether they would have lasted.
+    still_parted = peaks(curve.rows[max(curve.rows)].get("valleys", []), _LONE_VALLEY) > 1
+    return parted and (bend >= _SOME_BEND or steady or still_parted or len(curve.rows) < 6)
 
 
 def _headline(curve: Curve, k: int, structure: Structure, method: str) -> str:

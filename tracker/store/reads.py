@@ -62,7 +62,7 @@ def history(store: Store, sweep_id: int) -> History:
         curve = _view(connection, "k_curve", sweep["name"], "k")
         valleys = sa.select(evidence.c.k, evidence.c.valleys).filter_by(sweep_id=sweep_id)
         by_k = {k: {"valleys": each} for k, each in connection.execute(valleys)}
-        light = sa.select(runs.c["k", "init", "seed", "inertia", "bcss", "converged"])
+        light = sa.select(*runs.c["k", "init", "seed", "inertia", "bcss", "converged"])
         light = light.join(sweep_runs).filter_by(sweep_id=sweep_id)
         return History(
             sweep,
@@ -75,7 +75,7 @@ def history(store: Store, sweep_id: int) -> History:
 
 
 def sweep_runs_of(store: Store, sweep_id: int) -> list[Row]:
-    query = sa.select(runs.c.id.label("run_id"), runs.c[*_RUN_COLUMNS, "created_at"])
+    query = sa.select(runs.c.id.label("run_id"), *runs.c[*_RUN_COLUMNS, "created_at"])
     query = query.join(sweep_runs).filter_by(sweep_id=sweep_id)
     with store.reading() as connection:
         return _rows(connection, query.order_by(runs.c.k, runs.c.init, runs.c.seed))
@@ -83,7 +83,7 @@ def sweep_runs_of(store: Store, sweep_id: int) -> list[Row]:
 
 def best_runs(store: Store, sweep_id: int, *, refined: bool = True) -> dict[int, Row]:
     """Each k's best run, as `k_curve` picks it; optionally among the grid's runs alone."""
-    query = sa.select(runs.c["id", "k", "inertia"]).join(sweep_runs).filter_by(sweep_id=sweep_id)
+    query = sa.select(*runs.c["id", "k", "inertia"]).join(sweep_runs).filter_by(sweep_id=sweep_id)
     query = query.where(sa.true() if refined else runs.c.init != REFINED)
     with store.reading() as connection:
         rows = _rows(connection, query.order_by(runs.c.k, runs.c.inertia, runs.c.init, runs.c.seed))

@@ -1,6 +1,7 @@
 """Opening a store at the right schema version."""
 
 from importlib import resources
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -29,10 +30,13 @@ def open_store(url: str, *, create: bool = False) -> Store:
     return store
 
 
+def migrations() -> Path:
+    return Path(str(resources.files("tracker.migrations")))
+
+
 def known_revisions() -> list[str]:
     """From the files' names, which spares most commands the import of Alembic."""
-    files = resources.files("tracker.migrations.versions").iterdir()
-    return sorted(file.name[:4] for file in files if file.name[:4].isdigit())
+    return sorted(file.name[:4] for file in migrations().glob("versions/[0-9]*.py"))
 
 
 def revision(store: Store) -> str | None:
@@ -61,6 +65,6 @@ def upgrade(store: Store) -> None:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         with store.writing() as connection:
             config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", "tracker.migrations:.")
+            config.set_main_option("script_location", str(migrations()).replace("%", "%%"))
             config.set_main_option("path_separator", "os")
             command.upgrade(config, "head")

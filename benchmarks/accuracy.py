@@ -1,0 +1,139 @@
+"""How often the verdict is right, beside the usual rules, and how good the optima are.
+
+python benchmarks/accuracy.py [--data FOLDER] [--tables 20] [--parts public,generated,noise,optima]
+
+FOLDER holds labelled/ and optima/, each with an index.csv and one NAME.csv.gz per set.
+"""
+
+import argparse
+import os
+import tempfile
+from multiprocessing import get_context
+from pathlib import Path
+
+import families
+import numpy as np
+import pandas as pd
+from kneed import KneeLocator
+from sklearn import metrics
+from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
+
+import tracker
+
+
+def sweep(table, k):
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.pop("KTRACK_DB_URL", None)
+        os.environ["KTRACK_HOME"] = home
+        return tracker.run(table, k=k, scale="none", mlflow=False, progress=False, workers=1)
+
+
+def peers(table, k_max):
+    """What scikit-learn and kneed pick, from the best of 10 k-means++ starts."""
+    ks = range(1, k_max + 1)
+    models = {k: KMeans(k, n_init=10, random_state=0).fit(table) for k in ks}
+
+    def best(score, sign=1):
+        return max(ks[1:], key=lambda k: sign * score(table, models[k].labels_))
+
+    inertias = [model.inertia_ for model in models.values()]
+    return {
+        "sklearn silhouette": best(metrics.silhouette_score),
+        "sklearn Calinski-Harabasz": best(metrics.calinski_harabasz_score),
+        "sklearn Davies-Bouldin": best(metrics.davies_bouldin_score, -1),
+        "kneed": KneeLocator(ks, inertias, curve="convex", direction="decreasing").knee,
+    }
+
+
+def judge(case):
+    """Who is right: the exact k with some structure, or `none` where there are no clusters."""
+    verdict = sweep(case.table, f"1-{case.k_max}").verdict
+    picks = {"ktrack": 1 if verdict.structure == "none" else verdict.k}
+    picks |= {name: pick.k for name, pick in verdict.criteria.items()}
+    if case.k > 1:
+        with threadpool_limits(1):
+            picks |= peers(case.table, case.k_max)
+    return {"case": case.name, "k": case.k, "picked": picks["ktrack"]} | {
+        name: pick == case.k for name, pick in picks.items()
+    }
+
+
+def judge_generated(job):
+    make, family, seed = job
+    return judge(make(family, seed)) | {"family": family}
+
+
+def optima_reached(job):
+    table, best_known = job
+    wider = f"1-{max(best_known)}" if max(best_known) > 12 else None
+    ours = sweep(table, wider).k_curve.set_index("k").inertia
+    with threadpool_limits(1):
+        theirs = {k: KMeans(k, n_init=10, random_state=0).fit(table).inertia_ for k in best_known}
+    return [
+        {"k": k, "ktrack": ours[k] / best - 1, "sklearn": theirs[k] / best - 1}
+        for k, best in best_known.items()
+    ]
+
+
+def load(folder, name):
+    return pd.read_csv(folder / f"{name}.csv.gz").drop(columns="label", errors="ignore").to_numpy()
+
+
+def public(pool, arguments):
+    folder = arguments.data / "labelled"
+    index = pd.read_csv(folder / "index.csv").itertuples()
+    cases = [families.Case(r.name, load(folder, r.name), r.true_k, r.k_max) for r in index]
+    found = pd.DataFrame(pool.map(judge, cases, 1)).set_index("case")
+    clustered = found[found.k > 1].drop(columns=["k", "picked"])
+    print(f"Right, of {len(clustered)} clustered sets:")
+    print(clustered.sum().sort_values(ascending=False).to_string())
+    print("Without clusters:", found.ktrack[found.k == 1].to_dict())
+    print("Missed (1 is `none`):", found[~found.ktrack][["k", "picked"]].to_dict("index"))
+
+
+def generated(pool, arguments):
+    seeds = range(arguments.tables)
+    jobs = [(families.clustered, family, seed) for family in families.CLUSTERED for seed in seeds]
+    found = pd.DataFrame(pool.map(judge_generated, jobs, 1)).drop(columns=["case", "k", "picked"])
+    table = found.groupby("family", sort=False).sum().T
+    table["all"] = table.sum(axis=1)
+    print(f"Right, of {arguments.tables} tables per family:")
+    print(table.sort_values("all", ascending=False).T.to_string())
+
+
+def noise(pool, arguments):
+    seeds = range(2 * arguments.tables)
+    jobs = [(families.structureless, f, seed) for f in families.STRUCTURELESS for seed in seeds]
+    found = pd.DataFrame(pool.map(judge_generated, jobs, 1))
+    print(f"Said to have no clusters, of {len(seeds)} tables per family:")
+    print(found.groupby("family", sort=False)[["ktrack", "gap"]].sum().to_string())
+    print(f"ktrack: {found.ktrack.sum()} of {len(found)}; gap: {found.gap.sum()}")
+
+
+def optima(pool, arguments):
+    folder = arguments.data / "optima"
+    sets = pd.read_csv(folder / "index.csv").groupby("dataset")
+    jobs = [(load(folder, n), dict(zip(g.k, g.best_known_sse, strict=True))) for n, g in sets]
+    excess = pd.DataFrame(np.concatenate(pool.map(optima_reached, jobs, 1)).tolist())
+    for who in ("ktrack", "sklearn"):
+        reached = (excess[who] <= 1e-4).sum()
+        print(f"{who}: {reached} of {len(excess)} within 0.01%; worst {excess[who].max():.3%}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--tables", type=int, default=20)
+    parser.add_argument("--parts", default="public,optima,generated,noise")
+    arguments = parser.parse_args()
+    with get_context("spawn").Pool() as pool:
+        for part in (public, optima, generated, noise):
+            wanted = part.__name__ in arguments.parts.split(",")
+            if wanted and (arguments.data or part in (generated, noise)):
+                print(f"\n== {part.__name__}", flush=True)
+                part(pool, arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,109 @@
+"""Shorthands that many tests use."""
+
+import json
+import os
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+from servers import BIN
+from sklearn.datasets import make_blobs
+
+import tracker
+from tracker.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+EXAMPLE = ROOT / "examples" / "synthetic_customers.csv"
+
+
+def sweep(data, **options):
+    """A small, quick sweep without MLflow, unless the options say otherwise."""
+    defaults = {"k": "1-5", "seeds": 2, "quick": True, "mlflow": False, "progress": False}
+    return tracker.run(data, **defaults | options)
+
+
+def blobs(rows=300, centers=((0, 0), (10, 0), (0, 10)), seed=0, spread=1.0):
+    matrix, _ = make_blobs(rows, centers=np.array(centers), cluster_std=spread, random_state=seed)
+    return pd.DataFrame(matrix, columns=list("abcdefgh")[: matrix.shape[1]])
+
+
+def start(*arguments, **options):
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([BIN / "ktrack", *map(str, arguments)], text=True, **pipes | options)
+
+
+def ktrack(*arguments, status=0, **options):
+    """Run the installed command."""
+    command = [BIN / "ktrack", *map(str, arguments)]
+    options.setdefault("input", "")
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def ktrack_json(*arguments):
+    return json.loads(ktrack(*arguments, "--json").stdout)
+
+
+def execute(statement, url=None):
+    """Plain SQLAlchemy on the store, with no ktrack in between."""
+    url = url or Settings.from_env().db_url
+    engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+    with engine.connect() as connection:
+        result = connection.execute(sa.text(statement))
+        return [tuple(row) for row in result] if result.returns_rows else None
+
+
+def count(table):
+    return execute(f"SELECT count(*) FROM {table}")[0][0]
+
+
+def stored_so_far():
+    """The number of runs, while another process may still be creating the store."""
+    url = Settings.from_env().db_url
+    if url.startswith("sqlite") and not Path(os.environ["KTRACK_HOME"], "ktrack.db-wal").exists():
+        return 0
+    try:
+        return count("kt_runs")
+    except sa.exc.DBAPIError:
+        return 0
+
+
+def mlflow_client():
+    from mlflow import MlflowClient
+
+    uri = Settings.from_env().mlflow_uri
+    return MlflowClient(uri, uri)
+
+
+def mirrored(experiment=None):
+    """(parents, children) as MLflow's own client sees them."""
+    client = mlflow_client()
+    found = client.get_experiment_by_name(experiment or Settings.from_env().experiment)
+    runs = client.search_runs([found.experiment_id], max_results=10_000)
+    parents = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
+    return parents, [run for run in runs if "mlflow.parentRunId" in run.data.tags]
+
+
+def assert_each_run_once_in_both(planned):
+    stored = execute("SELECT sweep, k, init, seed, inertia FROM run_results")
+    assert len(stored) == len({row[:4] for row in stored}) == planned
+    parents, children = mirrored()
+    names = {run.info.run_id: run.info.run_name for run in parents}
+    assert sorted(names.values()) == sorted({row[0] for row in stored})
+    assert {run.info.status for run in parents + children} == {"FINISHED"}
+    seen = Counter(
+        (
+            names[data.tags["mlflow.parentRunId"]],
+            int(data.params["k"]),
+            data.params["init"],
+            int(data.params["seed"]),
+            data.metrics["inertia"],
+        )
+        for data in (run.data for run in children)
+    )
+    assert seen == Counter(stored)

@@ -1,0 +1,115 @@
+"""The mirror, read back through MLflow's own client."""
+
+import json
+import sqlite3
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import assert_each_run_once_in_both, blobs, mirrored, mlflow_client, sweep
+
+from tracker import housekeeping
+from tracker.mirror import connect
+from tracker.mirror.bulk import TESTED_VERSIONS, BulkTransport
+from tracker.mirror_process import Actions, Watchdog
+from tracker.settings import Settings
+
+
+def test_a_sweep_is_a_parent_with_a_child_per_run(transport):
+    result = sweep(blobs(), quick=False, mlflow=True)
+    assert result.mirrored
+    assert_each_run_once_in_both(24)
+    client, ((parent,), _) = mlflow_client(), mirrored()
+    run_id = parent.info.run_id
+    curve = sorted((m.step, m.value) for m in client.get_metric_history(run_id, "inertia_by_k"))
+    assert curve == list(zip(result.k_curve.k, result.k_curve.inertia, strict=True))
+    assert {"gap_by_k", "stability_by_k", "bic_by_k"} <= parent.data.metrics.keys()
+    assert (parent.data.tags["verdict.k"], parent.data.metrics["k"]) == ("3", 3)
+    assert result.verdict.headline in parent.data.tags["mlflow.note.content"]
+    assert client.get_run(run_id).inputs.dataset_inputs[0].dataset.name == "table"
+    assert "charts/inertia.svg" in {file.path for file in client.list_artifacts(run_id, "charts")}
+
+    result.choose(2, "Only two teams", "A,B")
+    tags = client.get_run(run_id).data.tags
+    assert (tags["chosen.k"], json.loads(tags["chosen.names"])) == ("2", {"1": "A", "2": "B"})
+    assert (
+        "Only two teams" in Path(client.download_artifacts(run_id, "report.html", ".")).read_text()
+    )
+    assert len(client.get_metric_history(run_id, "inertia_by_k")) == 5
+
+
+def test_sync_catches_up_once_and_delete_removes_the_copy(transport):
+    narrow, _ = sweep(blobs()), sweep(blobs(), k="1-6")
+    assert [row["runs_sent"] for row in housekeeping.sync()] == [20, 24]
+    assert [row["runs_sent"] for row in housekeeping.sync()] == [0, 0]
+    assert_each_run_once_in_both(44)
+    housekeeping.delete(narrow, mlflow=True)
+    assert_each_run_once_in_both(24)
+
+
+def test_a_deleted_experiment_is_replaced(transport):
+    sweep(blobs(), k="2", mlflow=True)
+    client, name = mlflow_client(), Settings.from_env().experiment
+    client.delete_experiment(client.get_experiment_by_name(name).experiment_id)
+    assert sweep(blobs(), k="2", mlflow=True).mirrored
+    assert len(mirrored(f"{name}-2")[1]) == 4
+
+
+def test_a_changed_tracking_uri_gets_everything(local_mlflow, postgres, monkeypatch):
+    sweep(blobs(), mlflow=True)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", postgres.new_database())
+    housekeeping.sync()
+    assert_each_run_once_in_both(20)
+
+
+def test_a_logged_model_can_be_loaded_from_the_registry(transport):
+    import mlflow.pyfunc
+
+    result = sweep(blobs())
+    done = result.export("model", register=Settings.from_env().experiment)
+    name, number = done["registered_uri"].split("/")[1:]
+    client = mlflow_client()
+    run_id = client.get_model_version(name, number).run_id
+    assert done["model_uri"] == f"runs:/{run_id}/model-k3"
+    model = mlflow.pyfunc.load_model(client.download_artifacts(run_id, "model-k3", "."))
+    assert model.predict(blobs()).tolist() == result.predict(blobs()).segment.tolist()
+
+
+def test_both_transports_write_the_same_rows(home, local_mlflow, empty_mlflow_store, tmp_path):
+    if not version("mlflow").startswith(TESTED_VERSIONS):
+        pytest.skip("the bulk transport is off on this MLflow")
+    result = sweep(blobs(), quick=False)
+    result.choose(2, "Because", mlflow=False)
+    other = tmp_path / "other.db"
+    other.write_bytes(empty_mlflow_store.read_bytes())
+    settings = Settings.from_env()
+    bulk, api = Actions(settings, Watchdog()), Actions(settings, Watchdog())
+    api.mlflow = connect.client(replace(settings, mlflow_uri=f"sqlite:///{other}"), lambda: None)
+    assert isinstance(bulk.mlflow, BulkTransport)
+    bulk.sync(result.id)
+    api.sync(result.id)
+
+    def dump(path):
+        """Every row of every table, with random ids replaced by what they stand for."""
+        with sqlite3.connect(path) as db:
+            ids = dict(db.execute("SELECT run_uuid, name FROM runs"))
+            ids |= db.execute("SELECT dataset_uuid, 'dataset' FROM datasets")
+            ids |= db.execute("SELECT input_uuid, 'input' FROM inputs")
+            names = [
+                name
+                for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+            ]
+            tables = {name: pd.read_sql(f"SELECT * FROM {name}", db) for name in names}
+        rows = {
+            name: table.astype(str).replace(ids, regex=True)
+            for name, table in tables.items()
+            if name != "experiments"
+        }
+        return {name: sorted(map(str, table.to_numpy().tolist())) for name, table in rows.items()}
+
+    ours, theirs = dump(home / "mlflow.db"), dump(other)
+    assert len(ours["runs"]) == 25
+    for table in theirs:
+        assert ours[table] == theirs[table], table

@@ -1,0 +1,171 @@
+"""Reports, in a real browser where it matters."""
+
+import re
+import signal
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from helpers import EXAMPLE, blobs, ktrack, start, sweep
+from matplotlib.figure import Figure
+from playwright.sync_api import expect
+from sklearn.metrics import adjusted_rand_score
+
+import tracker
+
+AWKWARD = ["<b>bold</b>", "$x^$", "日本語", "<script>alert(1)</script>"]
+
+
+def opened(browser, path, width=1200):
+    """The page, and a list that collects its complaints and requests."""
+    page, events = browser.new_page(viewport={"width": width, "height": 800}), []
+    page.on("console", lambda message: events.append(message.text))
+    page.on("pageerror", events.append)
+    page.on("dialog", events.append)
+    page.on(
+        "request",
+        lambda request: request.url == path.resolve().as_uri() or events.append(request.url),
+    )
+    page.goto(path.resolve().as_uri())
+    return page, events
+
+
+def fits_the_screen(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_report_is_whole_offline_and_switches_k(browser):
+    result = sweep(EXAMPLE, k="1-7", seeds=3, quick=False)
+    page, events = opened(browser, result.report())
+    expect(page.locator("h1")).to_have_text(result.verdict.headline)
+    expect(page.locator(".bar").last).to_be_in_viewport()
+    shown = page.locator("figure:visible").evaluate_all("all => all.map(one => one.dataset.chart)")
+    assert sorted(name.removesuffix("-k4") for name in shown) == sorted(result.charts)
+    assert len(shown) == 12
+    page.get_by_text("(runner-up)").click()
+    expect(page.locator(f"[data-chart=scatter-k{result.verdict.runner_up}]")).to_be_visible()
+    expect(page.locator("[data-chart=scatter-k4]")).to_be_hidden()
+    assert events == []
+    assert fits_the_screen(opened(browser, result.report(), width=360)[0])
+
+
+def test_names_appear_as_typed(browser):
+    table = blobs(centers=[(0, 0, 0), (9, 0, 9), (0, 9, 9)]).set_axis(AWKWARD[:3], axis=1)
+    result = sweep(table, name="<i>x</i>/../y")
+    result.choose(3, AWKWARD[3], AWKWARD[1:], mlflow=False)
+    page, events = opened(browser, result.report("r.html"))
+    for text in (*AWKWARD, "<i>x</i>/../y"):
+        assert text in page.locator("header").inner_text()
+    assert set(AWKWARD[:3]) <= set(page.locator("[data-chart=heatmap-k3] text").all_text_contents())
+    assert (events, page.locator("script").count()) == ([], 0)
+    assert r"\<script\>" in result.report("r.md").read_text()
+
+
+def test_fifty_segments_of_two_hundred_features(browser):
+    random = np.random.default_rng(0)
+    table = random.normal(size=(50, 200))[np.arange(2_500) % 50] + random.normal(
+        0, 0.2, (2_500, 200)
+    )
+    path = sweep(table, k="49-51", init="k-means++").report("r.html")
+    assert path.stat().st_size < 3_000_000
+    page, events = opened(browser, path, width=360)
+    assert (page.locator(".bar").count(), events, fits_the_screen(page)) == (50, [], True)
+
+
+def test_no_id_or_free_text_is_stored_or_reported(home):
+    table = blobs().assign(
+        id=[f"secret-{i}" for i in range(300)],
+        remark=[f"secret remark {i % 200}" for i in range(300)],
+        kind=["secret kind", *["usual"] * 299],
+    )
+    sweep(table, quick=False)
+    assert not [
+        path for path in home.rglob("*") if path.is_file() and b"secret" in path.read_bytes()
+    ]
+
+
+def test_markdown_comes_with_its_images():
+    path = sweep(blobs()).report("out/my report.md")
+    images = re.findall(r"!\[.*\]\((.*)\)", path.read_text())
+    assert len(images) > 10
+    for image in images:
+        assert (
+            ElementTree.parse(path.parent / image.replace("%20", " ")).getroot().tag.endswith("svg")
+        )
+
+
+def test_a_result_shows_itself_in_a_notebook():
+    result = sweep(blobs())
+    assert result._repr_html_().count("<svg") == 2
+    assert "gap" not in result.charts
+    assert all(isinstance(result.chart(name), Figure) for name in result.charts)
+    line = result.chart("inertia").axes[0].lines[0]
+    assert list(line.get_ydata()) == result.k_curve.inertia.tolist()
+    points = np.vstack(
+        [line.get_xydata() for line in result.chart("scatter", k=2).axes[0].lines[::2]]
+    )
+    assert np.sort(points[:, 0]) == pytest.approx(np.sort(blobs().a))
+
+
+def test_a_comparison_goes_by_agreement_not_inertia(browser):
+    table = blobs(spread=2.5) * [1, 30]
+    scaled, raw = (
+        sweep(table, k=3, quick=False),
+        sweep(table.iloc[::-1, ::-1].head(250), k=3, scale="none"),
+    )
+    stranger = sweep(blobs(seed=5))
+    found = tracker.compare(scaled, raw, stranger).to_dict()
+    expected = adjusted_rand_score(
+        *(each.predict(table.tail(250)).segment for each in (scaled, raw))
+    )
+    assert found["agreement"][0] | {"adjusted_rand": 0} == {
+        "a": "table",
+        "b": "table-2",
+        "shared_rows": 250,
+        "adjusted_rand": 0,
+    }
+    assert [row["adjusted_rand"] for row in found["agreement"]] == [
+        pytest.approx(expected),
+        None,
+        None,
+    ]
+    assert found["differences"]["scale"] == ["standard", "none", "standard"]
+
+    screen = ktrack("report", 1, 2, 3, "-o", "c.html").stdout
+    assert "cannot be compared" in screen
+    assert "inertia" not in screen.split("\n")[2]
+    page, events = opened(browser, Path("c.html"), width=360)
+    assert (page.locator("figure").count(), events, fits_the_screen(page)) == (4, [], True)
+
+
+def test_the_ui_link_lands_on_the_sweep(browser, local_mlflow):
+    result = sweep(EXAMPLE, k="1-11", seeds=1, init="random", quick=False)
+    server = start("ui")
+    try:
+        link = server.stdout.readline().strip()
+        assert link.startswith("http://127.0.0.1:")
+        page = browser.new_page(viewport={"width": 1700, "height": 1100})
+        page.set_default_timeout(60_000)
+        expect.set_options(timeout=60_000)
+        page.goto(link)
+        expect(page.get_by_role("link", name="synthetic_customers").first).to_be_visible()
+        children = page.get_by_role("link", name="random seed=0")
+        runs = result.runs.query("init == 'random'")
+        for measure in ("inertia", "k"):  # as text, 9 would sort above 11
+            ks = runs.sort_values(measure, ascending=False).k
+            page.get_by_role("columnheader").get_by_text(measure, exact=True).click()
+            expect(page).to_have_url(re.compile(f"orderByKey=metrics.%60{measure}%60"))
+            expect(children).to_have_text([f"k={k} random seed=0" for k in ks])
+
+        page.get_by_role("link", name="synthetic_customers").first.click()
+        expect(page.get_by_text("k = 4: 4 segments").first).to_be_visible()
+        page.get_by_role("tab", name="Model metrics").click()
+        expect(page.get_by_role("heading", name="inertia_by_k")).to_be_visible()
+        page.get_by_role("tab", name="Artifacts").click()
+        page.get_by_text("report.html").first.click()
+        expect(page.frame_locator("iframe").locator("h1")).to_contain_text("k = 4")
+    finally:
+        server.send_signal(signal.SIGINT)
+        server.communicate(timeout=60)
+    assert server.returncode == 0
