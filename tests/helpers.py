@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import sqlalchemy as sa
 from servers import BIN
 from sklearn.datasets import make_blobs
@@ -33,6 +35,14 @@ def blobs(rows=300, centers=((0, 0), (10, 0), (0, 10)), seed=0, spread=1.0):
 def start(*arguments, **options):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen([BIN / "ktrack", *map(str, arguments)], text=True, **pipes | options)
+
+
+def kill(process):
+    """As a power cut would: ktrack and its helper at once."""
+    for victim in [*psutil.Process(process.pid).children(recursive=True), process]:
+        with suppress(psutil.NoSuchProcess):
+            victim.kill()
+    process.communicate()
 
 
 def ktrack(*arguments, status=0, **options):

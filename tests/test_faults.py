@@ -12,6 +12,7 @@ from helpers import (
     assert_each_run_once_in_both,
     count,
     execute,
+    kill,
     ktrack,
     ktrack_json,
     mirrored,
@@ -27,13 +28,6 @@ from tracker import KtrackError, housekeeping
 SMALL = ("run", "blobs", "--k", "1-4", "--seeds", 5, "--quick")
 # More clusters than one batch holds, so that there is a moment with only part of it stored.
 LONG = ("run", "blobs:size=1500,features=8", "--k", "150", "--seeds", 45, "--quick")
-
-
-def kill(process):
-    """As a power cut would: ktrack and its helper at once."""
-    for victim in [*psutil.Process(process.pid).children(recursive=True), process]:
-        victim.kill()
-    process.communicate()
 
 
 def mlflow_run_count():

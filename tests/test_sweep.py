@@ -98,7 +98,7 @@ def test_a_sampled_silhouette_is_disclosed_and_survives_one_far_row(monkeypatch)
     curve = result.k_curve.set_index("k")
     assert np.isnan(curve.silhouette[2])
     assert (curve.silhouette_rows[3], curve.silhouette_se[3] > 0) == (100, True)
-    assert "sample of 100 of the 1,000" in " ".join(result.analysis.notes)
+    assert "sample of 100 of 1,000" in " ".join(result.analysis.notes)
 
 
 def test_minibatch_is_a_fit_setting_of_its_own():

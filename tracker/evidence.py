@@ -32,7 +32,7 @@ class _Found(NamedTuple):
 
 def gather(job: Job, store: Store, sweep_id: int) -> None:
     done = reads.described_ks(store, sweep_id)
-    runs = [run for k, run in reads.best_runs(store, sweep_id).items() if k not in done]
+    runs = [run for k, run in reads.best_runs(store, sweep_id).items() if k not in done][::-1]
     if not runs:
         return
     resampler = None if job.options.quick else Resampler(job.points, job.ks[-1])

@@ -56,7 +56,8 @@ class Job:
     @property
     def grid(self) -> list[Start]:
         inits, seeds = self.options.inits, range(self.options.seeds)
-        return [Start(k, init, seed) for k in self.ks for seed in seeds for init in inits]
+        # Largest k first: its seeding serves the smaller ones, and short fits end a sweep evenly.
+        return [Start(k, init, seed) for k in self.ks[::-1] for seed in seeds for init in inits]
 
     def family(self, lineage: str = "") -> Row:
         """The part of a run's key that is not its k, init and seed."""
@@ -92,7 +93,7 @@ def _job(
     probe = _probe(shapes, max(options.ks or [0]), workers)
     ks, notes = _ks(points, options, probe)
     if (scored := len(silhouette.scored_rows(points.n))) < points.n:
-        notes.append(f"Silhouettes use a seeded sample of {scored:,} of the {points.n:,} rows.")
+        notes.append(f"Silhouettes use a seeded sample of {scored:,} of {points.n:,} rows.")
 
     profiler = profiles.Profiler(table, sample_rows(points.n, profiles.sample_size(table)))
     plot_rows, keys = plot_sample.choose(table)

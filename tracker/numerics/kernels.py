@@ -1,7 +1,7 @@
 """The compiled inner loops.
 
 They share one file because numba's cache does not notice a change in a function that another
-file's function calls. Every distance comes from `_squared_distances`, by direct differences, so
+file's function calls. Distances are taken by direct differences, so
 large offsets cost no precision and no result depends on threads or on a BLAS build.
 """
 
@@ -19,15 +19,22 @@ from tracker.arrays import Floats, Ints, Labels
 TILE = 128
 # A row stride that is a power of two would crowd a tile into a few cache sets.
 STRIDE = TILE + 8
+# From this many columns on, transposing costs more than it gains.
+_WIDE = 64
 # Rows whose distances to a tile are held at once in the silhouette pass.
 CHUNK = 128
 
 _F = TypeVar("_F", bound=Callable[..., object])
 
 
-def _kernel(function: _F) -> _F:
-    compile_ = numba.njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
-    return cast(_F, compile_(function))
+def _compiled(*liberties: str) -> Callable[[_F], _F]:
+    options = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(Callable[[_F], _F], numba.njit(fastmath=set(liberties), **options))
+
+
+_kernel = _compiled("contract")
+# May add along a row in SIMD lanes: another order than written, but always the same one.
+_summing_kernel = _compiled("contract", "reassoc")
 
 
 def are_compiled() -> bool:
@@ -37,21 +44,26 @@ def are_compiled() -> bool:
 
 
 @_kernel
+def _four(rows: Ints, at: int) -> tuple[np.uint64, np.uint64, np.uint64, np.uint64]:
+    """Unsigned, which spares numba a check for negative indexes."""
+    last = len(rows) - 1
+    r0, r1 = np.uint64(rows[min(at, last)]), np.uint64(rows[min(at + 1, last)])
+    return r0, r1, np.uint64(rows[min(at + 2, last)]), np.uint64(rows[min(at + 3, last)])
+
+
+@_kernel
 def _gather(matrix: Floats, rows: Ints, start: int, tile: Floats) -> None:
     """Transpose the listed rows from `start` on into the tile; the last one pads a short tile."""
-    last = len(rows) - 1
     for quad in range(TILE // 4):
         b = 4 * quad
-        r0, r1 = np.uint64(rows[min(start + b, last)]), np.uint64(rows[min(start + b + 1, last)])
-        r2 = np.uint64(rows[min(start + b + 2, last)])
-        r3 = np.uint64(rows[min(start + b + 3, last)])
+        r0, r1, r2, r3 = _four(rows, start + b)
         for j in range(matrix.shape[1]):
             tile[j, b], tile[j, b + 1] = matrix[r0, j], matrix[r1, j]
             tile[j, b + 2], tile[j, b + 3] = matrix[r2, j], matrix[r3, j]
 
 
 @_kernel
-def _squared_distances(tile: Floats, points: Floats, out: Floats) -> None:
+def _tile_squares(tile: Floats, points: Floats, out: Floats) -> None:
     """out[p, b] = squared distance from points[p] to column b of the tile."""
     count, width = points.shape
     for p in range(count):
@@ -73,18 +85,50 @@ def _squared_distances(tile: Floats, points: Floats, out: Floats) -> None:
                 out[p, b] += d0 * d0
 
 
+@_summing_kernel
+def _row_squares(matrix: Floats, rows: Ints, start: int, points: Floats, out: Floats) -> None:
+    """The same for wide rows, which fill SIMD registers as they lie: four rows by two points at
+    a time, so that each value loaded is used several times."""
+    for quad in range(TILE // 4):
+        b = 4 * quad
+        r0, r1, r2, r3 = _four(rows, start + b)
+        for pair in range((len(points) + 1) // 2):
+            p, q = np.uint64(2 * pair), np.uint64(min(2 * pair + 1, len(points) - 1))
+            p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = 0.0
+            for j in range(matrix.shape[1]):
+                x0, x1, x2, x3 = matrix[r0, j], matrix[r1, j], matrix[r2, j], matrix[r3, j]
+                y, z = points[p, j], points[q, j]
+                p0, q0 = p0 + (x0 - y) * (x0 - y), q0 + (x0 - z) * (x0 - z)
+                p1, q1 = p1 + (x1 - y) * (x1 - y), q1 + (x1 - z) * (x1 - z)
+                p2, q2 = p2 + (x2 - y) * (x2 - y), q2 + (x2 - z) * (x2 - z)
+                p3, q3 = p3 + (x3 - y) * (x3 - y), q3 + (x3 - z) * (x3 - z)
+            out[p, b], out[p, b + 1], out[p, b + 2], out[p, b + 3] = p0, p1, p2, p3
+            out[q, b], out[q, b + 1], out[q, b + 2], out[q, b + 3] = q0, q1, q2, q3
+
+
+@_kernel
+def _squares(
+    matrix: Floats, rows: Ints, start: int, points: Floats, tile: Floats, out: Floats
+) -> None:
+    """out[p, b] = squared distance from points[p] to row rows[start + b]. `tile` is scratch."""
+    if matrix.shape[1] >= _WIDE:
+        _row_squares(matrix, rows, start, points, out)
+    else:
+        _gather(matrix, rows, start, tile)
+        _tile_squares(tile, points, out)
+
+
 @_kernel
 def two_nearest(
     matrix: Floats, rows: Ints, centers: Floats, labels: Labels, first: Floats, second: Floats
 ) -> None:
     """For each listed row: its nearest center, the distance to it, and to the next nearest."""
-    tile = np.empty((matrix.shape[1], STRIDE))
+    tile = np.empty((_WIDE, STRIDE))
     squares = np.empty((len(centers), STRIDE))
     best, runner_up, nearest = np.empty(TILE), np.empty(TILE), np.empty(TILE)
     for start in range(0, len(rows), TILE):
         count = min(TILE, len(rows) - start)
-        _gather(matrix, rows, start, tile)
-        _squared_distances(tile, centers, squares)
+        _squares(matrix, rows, start, centers, tile, squares)
         for b in range(TILE):
             best[b], runner_up[b], nearest[b] = np.inf, np.inf, 0.0
         for c in range(len(centers)):
@@ -106,13 +150,12 @@ def greedy_pick(matrix: Floats, rows: Ints, candidates: Floats, closest: Floats)
     closest: (rows,) squared distance to the nearest center so far. rows: 0..n-1.
     """
     n, trials = len(matrix), len(candidates)
-    tile = np.empty((matrix.shape[1], STRIDE))
+    tile = np.empty((_WIDE, STRIDE))
     squares, totals = np.empty((trials, STRIDE)), np.zeros((trials, STRIDE))
     # One bit per candidate says whether it is nearer, so only the winner's rows are revisited.
     nearer = np.zeros(n, np.uint16)
     for start in range(0, n, TILE):
-        _gather(matrix, rows, start, tile)
-        _squared_distances(tile, candidates, squares)
+        _squares(matrix, rows, start, candidates, tile, squares)
         for t in range(trials):
             for b in range(min(TILE, n - start)):
                 at = np.uint64(start + b)
@@ -132,8 +175,7 @@ def greedy_pick(matrix: Floats, rows: Ints, candidates: Floats, closest: Floats)
         count += np.uint64((nearer[i] >> winner) & 1)
     won = won[:count]
     for start in range(0, len(won), TILE):
-        _gather(matrix, won, start, tile)
-        _squared_distances(tile, candidates[winner : winner + 1], squares)
+        _squares(matrix, won, start, candidates[winner : winner + 1], tile, squares)
         for b in range(min(TILE, len(won) - start)):
             closest[won[start + b]] = squares[0, b]
     return int(winner)
@@ -188,8 +230,8 @@ def _reassign(
     return moves
 
 
-@_kernel
-def square_to(matrix: Floats, row: int, centers: Floats, center: int) -> float:
+@_summing_kernel
+def _square_to(matrix: Floats, row: int, centers: Floats, center: int) -> float:
     total = 0.0
     for j in range(matrix.shape[1]):
         difference = matrix[row, j] - centers[center, j]
@@ -204,7 +246,7 @@ def _fill_empty(
     """scikit-learn's rule: each empty cluster takes the next row farthest from its center."""
     squares = np.empty(len(matrix))
     for i in range(len(matrix)):
-        squares[i] = square_to(matrix, i, centers, labels[i])
+        squares[i] = _square_to(matrix, i, centers, labels[i])
     was_empty = sizes.copy()
     for c in range(len(centers)):
         if was_empty[c] != 0:
@@ -281,10 +323,10 @@ def cluster_spreads(
     """Add to spreads[c]: squared distances to the center, distances to it, and to the mean."""
     for i in range(len(matrix)):
         c = labels[i]
-        square = square_to(matrix, i, centers, c)
+        square = _square_to(matrix, i, centers, c)
         spreads[c, 0] += square
         spreads[c, 1] += np.sqrt(square)
-        spreads[c, 2] += np.sqrt(square_to(matrix, i, means, c))
+        spreads[c, 2] += np.sqrt(_square_to(matrix, i, means, c))
 
 
 @_kernel
@@ -300,9 +342,9 @@ def hartigan(matrix: Floats, rows: Ints, labels: Labels, means: Floats, sizes: I
         if sizes[old] < 2:
             continue
         new = old
-        least = square_to(matrix, i, means, old) * sizes[old] / (sizes[old] - 1) * (1 - 1e-12)
+        least = _square_to(matrix, i, means, old) * sizes[old] / (sizes[old] - 1) * (1 - 1e-12)
         for c in range(len(means)):
-            cost = square_to(matrix, i, means, c) * sizes[c] / (sizes[c] + 1)
+            cost = _square_to(matrix, i, means, c) * sizes[c] / (sizes[c] + 1)
             if c != old and cost < least:
                 new, least = c, cost
         if new != old:
@@ -327,13 +369,12 @@ def distance_sums(
     hence the same however the runs are batched. spans: (first, end, group), chunk by chunk, with
     positions counted from the start of their chunk.
     """
-    tile, squares = np.empty((matrix.shape[1], STRIDE)), np.empty((CHUNK, STRIDE))
+    tile, squares = np.empty((_WIDE, STRIDE)), np.empty((CHUNK, STRIDE))
     prefix = np.zeros((CHUNK + 1, STRIDE), np.int64)
-    _gather(matrix, rows, start, tile)
     per_unit, done = 1.0 / unit, 0
     for chunk in range(len(chunk_ends)):
         points = matrix[chunk * CHUNK : (chunk + 1) * CHUNK]
-        _squared_distances(tile, points, squares)
+        _squares(matrix, rows, start, points, tile, squares)
         for p in range(len(points)):
             before, after = prefix[p], prefix[p + 1]
             for b in range(TILE):

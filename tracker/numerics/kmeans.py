@@ -1,6 +1,7 @@
 """One k-means run, equal to scikit-learn's `KMeans(k, init=init, n_init=1, random_state=seed)`."""
 
 import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ class Points:
         self.origin: Floats = means[0]
         self.total = float(spreads_of(self.matrix, together, means, means)[0, 0])
         self.variance = self.total / matrix.size
+        self.picks: dict[tuple[str, int, int], list[tuple[int, float]]] = {}  # see first_centers
 
     def sample(self, rows: Ints) -> "Points":
         return self if np.array_equal(rows, self.rows) else Points(self.matrix[rows])
@@ -75,21 +77,43 @@ def inertia_of(points: Points, partition: Partition) -> float:
     return float(spreads_of(points.matrix, partition.labels, centers, centers)[0].sum())
 
 
-def first_centers(points: Points, start: Start) -> Floats:
-    """The starting centers, from the same random draws as scikit-learn makes."""
+def first_centers(points: Points, start: Start) -> tuple[Floats, float]:
+    """The starting centers, from the same random draws as scikit-learn makes, and their cost in
+    seconds.
+
+    With one seed and as many trials per step, k-means++ picks the same first centers for every k.
+    Those are kept, so a sweep that goes from large k to small seeds only a few times.
+    """
+    trials = 2 + int(np.log(start.k))
+    key = start.init, start.seed, trials if start.init == "k-means++" else start.k
+    picks = points.picks.get(key, [])
+    if len(picks) < start.k:
+        began = time.perf_counter()
+        rows = _pick(points, start, trials)
+        picks = points.picks[key] = [(row, time.perf_counter() - began) for row in rows]
+    return points.matrix[[row for row, _ in picks[: start.k]]], picks[start.k - 1][1]
+
+
+def _pick(points: Points, start: Start, trials: int) -> Iterator[int]:
     random = np.random.RandomState(start.seed)
     count = start.k if start.init == "random" else 1
-    chosen = list(random.choice(points.n, count, replace=False, p=np.full(points.n, 1 / points.n)))
-    if len(chosen) < start.k:
+    drawn = random.choice(points.n, count, replace=False, p=np.full(points.n, 1 / points.n))
+    yield from drawn
+    if count < start.k:
         closest = np.full(points.n, np.inf)
-        kernels.greedy_pick(points.matrix, points.rows, points.matrix[chosen], closest)
-    while len(chosen) < start.k:
+        kernels.greedy_pick(points.matrix, points.rows, points.matrix[drawn], closest)
+    for _ in range(count, start.k):
         running = np.cumsum(closest)
-        draws = random.uniform(size=2 + int(np.log(start.k))) * running[-1]
-        trials = np.minimum(np.searchsorted(running, draws), points.n - 1)
-        winner = kernels.greedy_pick(points.matrix, points.rows, points.matrix[trials], closest)
-        chosen.append(trials[winner])
-    return points.matrix[chosen]
+        draws = random.uniform(size=trials) * running[-1]
+        rows = np.minimum(np.searchsorted(running, draws), points.n - 1)
+        yield rows[kernels.greedy_pick(points.matrix, points.rows, points.matrix[rows], closest)]
+
+
+def best_of(points: Points, k: int, seeds: range, settings: FitSettings) -> Partition:
+    """The best of a few k-means++ starts."""
+    starts = (first_centers(points, Start(k, "k-means++", seed))[0] for seed in seeds)
+    fits = (lloyd(points, centers, settings) for centers in starts)
+    return min(fits, key=lambda partition: inertia_of(points, partition))
 
 
 def lloyd(points: Points, centers: Floats, settings: FitSettings) -> Partition:
@@ -125,7 +149,9 @@ def fit(points: Points, start: Start, settings: FitSettings) -> tuple[Fit, Label
     if settings.algorithm == "minibatch" and start.k > 1:
         partition = minibatch(points, start, settings)
     else:
-        partition = lloyd(points, first_centers(points, start), settings)
+        centers, seeding = first_centers(points, start)
+        began = time.perf_counter() - seeding  # a run pays for its seeding even if that was kept
+        partition = lloyd(points, centers, settings)
     return summarise(points, start, partition, time.perf_counter() - began), partition.labels
 
 

@@ -6,13 +6,13 @@ from tracker.arrays import Floats, Labels
 from tracker.numerics.kmeans import (
     Partition,
     Points,
-    first_centers,
+    best_of,
     inertia_of,
     lloyd,
     nearest,
     sample_rows,
 )
-from tracker.specs import FitSettings, Start
+from tracker.specs import FitSettings
 
 REFERENCES = 10
 RESAMPLES = 20
@@ -74,7 +74,5 @@ def best_jaccard(labels: Labels, others: Labels, k: int) -> Floats:
     return best
 
 
-def _best_fit(points: Points, k: int, seed: int) -> Partition:
-    starts = (Start(k, "k-means++", seed * _STARTS + attempt) for attempt in range(_STARTS))
-    fits = (lloyd(points, first_centers(points, start), FitSettings()) for start in starts)
-    return min(fits, key=lambda partition: inertia_of(points, partition))
+def _best_fit(points: Points, k: int, number: int) -> Partition:
+    return best_of(points, k, range(number * _STARTS, (number + 1) * _STARTS), FitSettings())

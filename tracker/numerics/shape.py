@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import xlogy
 
 from tracker.arrays import Floats, Ints, Labels
-from tracker.numerics.kmeans import Points, first_centers, inertia_of, lloyd, nearest, sample_rows
-from tracker.specs import FitSettings, Start
+from tracker.numerics.kmeans import Points, best_of, nearest, sample_rows
+from tracker.specs import FitSettings
 
 VALLEY_ROWS = 10_000
 _NEIGHBOURS = 4
@@ -113,9 +113,7 @@ class Shapes:
 
     def probe(self, k: int) -> list[float]:
         """The valleys of a quick fit, to see whether the table has many more peaks than searched."""
-        starts = (first_centers(self.points, Start(k, "k-means++", seed)) for seed in range(2))
-        fits = (lloyd(self.points, centers, FitSettings(max_iter=30)) for centers in starts)
-        best = min(fits, key=lambda partition: inertia_of(self.points, partition))
+        best = best_of(self.points, k, range(2), FitSettings(max_iter=30))
         return self.valleys(best.centers, best.labels, np.unique(best.labels).astype(int)).merges
 
     def _squares(self, centers: Floats) -> Floats:
@@ -135,8 +133,8 @@ def _along(to_a: Floats, to_b: Floats, apart: float, a: Ints, b: Ints) -> Ints:
     """Two histograms along the line from center a (at 0) to center b (at 1), from -0.5 to 1.5.
 
     One counts every row in a tube around the line. A convex slice of a log-concave density has
-    one peak, so it shows no false valley, but a third cluster can fill a true one. The other counts
-    the rows of a and b, and errs the other way: two adjoining k-means cells always have a waist.
+    one peak, so it shows no false valley, but a third cluster can fill a true one. The other
+    counts the rows of a and b, and errs the other way: two adjoining cells always have a waist.
     """
     if not (len(a) and len(b) and apart):
         return np.zeros((2, 2 * _BINS), np.int64)

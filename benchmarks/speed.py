@@ -1,0 +1,295 @@
+"""ktrack beside its peers, in one run. Needs the [bench] extra and an otherwise idle machine.
+
+python benchmarks/speed.py [PART ...] [--tables FOLDER]
+
+FOLDER adds your own CSV files to the comparison of fits.
+"""
+
+import argparse
+import os
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet
+from timing import KTRACK, as_arrow, csv, fresh, process, quickest, show, table, timed
+
+import tracker
+from tracker.numerics import kmeans, silhouette
+from tracker.numerics.threads import in_parallel, usable_cores
+from tracker.specs import INITS, FitSettings, Start
+
+SCRIPTS = Path(__file__).resolve().with_name("scripts.py")
+CORES = usable_cores()
+PYTHON = sys.executable
+
+
+def new_sweep(*arguments):
+    """As a whole process, creating both stores."""
+    with fresh():
+        return process(KTRACK, "run", *arguments)
+
+
+def whole(_):
+    for shape, seeds, peers in [
+        ((300, 4, 3), 10, ["plain"]),
+        ((11_000, 14, 5), 10, ["plain", "expert"]),
+        ((400_000, 20, 6), 3, ["plain"]),
+    ]:
+        path = csv(*shape)
+        ours = new_sweep(path, "--quick", "--k", "1-12", "--seeds", seeds)
+        work = f"`run --quick`, {shape[0]:,} × {shape[1]}, {24 * seeds} runs"
+        for peer in peers:
+            with fresh():
+                theirs = process(PYTHON, SCRIPTS, peer, path, seeds)
+            memory = f"{ours.megabytes:,.0f} MB against {theirs.megabytes:,.0f}"
+            show(work, ours.seconds, f"{peer} script", theirs.seconds, memory)
+
+
+def full(_):
+    for shape in [(300, 4, 3), (2_000, 768, 8), (11_000, 14, 1), (6_000, 2, 40), (200_000, 20, 6)]:
+        quick, default = (new_sweep(csv(*shape), *flag).seconds for flag in (["--quick"], []))
+        work = f"Full analysis, {shape[0]:,} × {shape[1]}, {shape[2]} clusters"
+        show(work, default, "`--quick`", quick, f"{default / quick:.1f}× the time")
+
+
+def our_fits(matrix, starts, workers=CORES):
+    fit = partial(kmeans.fit, kmeans.Points(matrix), settings=FitSettings())
+    return list(in_parallel(fit, starts, workers))
+
+
+def fits(arguments):
+    import faiss
+    import sklearn.cluster
+    import sklearnex.cluster
+
+    def with_kmeans(module, matrix, runs):
+        models = (
+            module.KMeans(r.start.k, init=r.start.init, n_init=1, random_state=r.start.seed)
+            for r in runs
+        )
+        return sum(model.fit(matrix).inertia_ for model in models)
+
+    def with_faiss(matrix, runs):
+        """It has no tolerance to stop at, so it is told how many iterations are needed."""
+        single, total = matrix.astype(np.float32), 0.0
+        for run in runs:
+            k, init, seed = run.start
+            seeding = sklearn.cluster.kmeans_plusplus
+            first = seeding(single, k, random_state=seed)[0] if init == "k-means++" else None
+            every_row = {"max_points_per_centroid": len(single), "min_points_per_centroid": 1}
+            model = faiss.Kmeans(single.shape[1], k, niter=run.iterations, seed=seed, **every_row)
+            model.train(single, init_centroids=first)
+            total += model.index.search(single, 1)[0].sum()
+        return total
+
+    shapes = [(100_000, 2, 8), (11_000, 14, 1), (100_000, 16, 6), (30_000, 32, 10)]
+    shapes += [(20_000, 128, 8), (10_000, 128, 1), (5_000, 768, 8)]
+    cases = [(f"{r:,} × {c}, {n} clusters", table(r, c, n), range(12, 0, -1)) for r, c, n in shapes]
+    cases.append(("20,000 × 8, 60 clusters, k to 100", table(20_000, 8, 60), (100, 75, 50, 25)))
+    cases += [(name, matrix, range(12, 0, -1)) for name, matrix in own_tables(arguments.tables)]
+    for name, matrix, ks in cases:
+        starts = [Start(k, init, seed) for k in ks for seed in range(2) for init in INITS]
+        ours, found = min((timed(our_fits, matrix, starts) for _ in range(2)), key=lambda t: t[0])
+        runs = [run for run, _ in found]
+        peers = {
+            "scikit-learn": partial(with_kmeans, sklearn.cluster),
+            "intelex": partial(with_kmeans, sklearnex.cluster),
+            "faiss": with_faiss,
+        }
+        costs = {peer: timed(work, matrix, runs) for peer, work in peers.items()}
+        peer = min(costs, key=costs.get)
+        ratio = costs[peer][1] / sum(run.squares.sum() for run in runs)
+        show(
+            f"{len(runs)} fits, {name}", ours, peer, costs[peer][0], f"its inertia {ratio - 1:+.1%}"
+        )
+
+    starts = [Start(k, init, seed) for k in range(12, 0, -1) for seed in range(4) for init in INITS]
+    matrix = table(100_000, 16, 6)
+    one, two = (min(timed(our_fits, matrix, starts, n)[0] for _ in range(2)) for n in (1, 2))
+    show("96 fits on two cores, 100,000 × 16", two, "one core", one)
+
+
+def own_tables(folder):
+    from tracker.data.prepare import prepare
+    from tracker.data.roles import read_table
+    from tracker.data.sources import open_source
+    from tracker.specs import Overrides, Reading
+
+    for path in sorted(folder.glob("*.csv")) if folder else []:
+        read = read_table(open_source(path, Reading()), Reading(), Overrides())
+        matrix = prepare(read, "standard", ()).matrix
+        yield f"{path.stem}, {len(matrix):,} × {matrix.shape[1]}", matrix
+
+
+def silhouettes(_):
+    from sklearn.metrics import silhouette_score
+
+    starts = [
+        Start(k, init, seed) for k in range(11, 1, -1) for seed in range(10) for init in INITS
+    ]
+    for shape in [
+        (10_000, 2, 5),
+        (10_000, 14, 5),
+        (10_000, 32, 1),
+        (10_000, 128, 8),
+        (5_000, 768, 8),
+    ]:
+        matrix = table(*shape)
+        labels = [each for _, each in our_fits(matrix, starts)]
+        ours, scores = timed(silhouette.score, kmeans.Points(matrix), labels, len(matrix), CORES)
+        theirs = [timed(silhouette_score, matrix, each) for each in labels[::50]]
+        error = max(abs(a.mean - b) for a, (_, b) in zip(scores[::50], theirs, strict=True))
+        work = f"200 silhouettes, {shape[0]:,} × {shape[1]}, {shape[2]} clusters"
+        scaled = 50 * sum(seconds for seconds, _ in theirs)
+        show(work, ours, "`silhouette_score`", scaled, f"differ by {error:.0e}")
+
+
+def store(_):
+    import mlflow
+
+    def fluent(runs):
+        with mlflow.start_run():
+            for run in runs:
+                with mlflow.start_run(nested=True):
+                    mlflow.log_params({name: run[name] for name in ("k", "init", "seed")})
+                    mlflow.log_metrics({n: v for n, v in run.items() if isinstance(v, float)})
+
+    def sweep(seed, seeds, **options):
+        options |= {"k": "1-10", "seeds": seeds, "quick": True, "progress": False}
+        return tracker.run(table(60, 2, 3, seed), name=f"s{seed}", **options)
+
+    with fresh():
+        sweep(0, 1)
+        # The fits are included: on 60 rows they are a small part.
+        ours, result = timed(sweep, 1, 500)
+        mlflow.set_tracking_uri(f"sqlite:///{Path('fluent.db').resolve()}")
+        mlflow.set_experiment("fluent")
+        theirs = timed(fluent, result.find_runs(k=5)[:200])[0] * 50
+        show("Recording 10,000 runs in SQL and MLflow", ours, "fluent MLflow loop", theirs)
+
+        for seed in range(2, 11):
+            sweep(seed, 500, mlflow=False)
+        sweep(11, 12, mlflow=False)
+        bare = quickest(PYTHON, "-c", "import sqlalchemy.orm").seconds
+        views = ("run_results", "k_curve", "init_comparison")
+        commands = {"`--help`": ["--help"], "`list`": ["list"], "`select`": ["select", "s11"]}
+        commands |= {
+            f"`sql` on `{v}`": ["sql", f"SELECT * FROM {v} WHERE sweep = 's11'"] for v in views
+        }
+        for name, command in commands.items():
+            ours = quickest(KTRACK, *command).seconds
+            note = f"{ours / bare:.1f}× the time"
+            show(f"{name}, store of 100,000 runs", ours, "importing `sqlalchemy.orm`", bare, note)
+        show("`sync` of 90,240 runs", process(KTRACK, "sync").seconds)
+        show("`sync` with nothing to send", process(KTRACK, "sync").seconds)
+
+
+OUR_PREPARATION = """
+from tracker.data.prepare import prepare
+from tracker.data.roles import read_table
+from tracker.data.sources import open_source
+from tracker.specs import Overrides, Reading
+prepare(read_table(open_source("{}", Reading()), Reading(), Overrides()), "standard", ())
+"""
+THEIR_PREPARATION = """
+import pandas as pd
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit_transform(pd.read_csv("{}"))
+"""
+THEIR_PREDICTION = """
+import joblib, pandas as pd
+table = pd.read_csv("{}")
+distances = joblib.load("model.joblib").transform(table)
+table["segment"], table["distance"] = distances.argmin(axis=1), distances.min(axis=1)
+table.assign(outlier=table.distance > 5).to_csv("theirs.csv", index=False)
+"""
+
+
+def tables(_):
+    import joblib
+    import pandas as pd
+    from sklearn.cluster import KMeans
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    def compare(work, ours, theirs):
+        memory = f"{ours.megabytes:,.0f} MB against {theirs.megabytes:,.0f}; the matrix is 128"
+        show(
+            f"{work}, 1,000,000 × 16",
+            ours.seconds,
+            "pandas and scikit-learn",
+            theirs.seconds,
+            memory,
+        )
+
+    with fresh():
+        path = csv(1_000_000, 16, 5)
+        programs = (program.format(path) for program in (OUR_PREPARATION, THEIR_PREPARATION))
+        compare("CSV to matrix", *(process(PYTHON, "-c", program) for program in programs))
+        sweep = process(KTRACK, "run", path, "--seeds", 1, "--no-mlflow")
+        show("`run --seeds 1`, 1,000,000 × 16", sweep.seconds, note=f"{sweep.megabytes:,.0f} MB")
+        steps = SimpleImputer(strategy="median"), StandardScaler(), KMeans(5)
+        joblib.dump(make_pipeline(*steps).fit(pd.read_csv(path, nrows=10_000)), "model.joblib")
+        ours = process(KTRACK, "predict", 1, path, "-o", "ours.csv")
+        compare("`predict`", ours, process(PYTHON, "-c", THEIR_PREDICTION.format(path)))
+        seconds = quickest(KTRACK, "report", "-o", "r.html").seconds
+        show(
+            "`report` of that sweep",
+            seconds,
+            note=f"{Path('r.html').stat().st_size / 1e6:.1f} MB file",
+        )
+
+
+def everyday(_):
+    with fresh():
+        path = csv(11_000, 14, 5)
+        first = process(KTRACK, "run", path, NUMBA_CACHE_DIR=str(Path("empty").resolve()))
+        show("First `run` after installing, 11,000 × 14", first.seconds, note="compiles")
+        show("The same `run` again, unchanged", process(KTRACK, "run", path).seconds)
+        run = partial(tracker.run, progress=False, quick=True)
+        run(table(500, 3, 3))
+        show(
+            "`tracker.run(array, quick=True)` in a live session, 11,000 × 14",
+            timed(run, table(11_000, 14, 5, 1))[0],
+        )
+
+
+def growth(_):
+    for rows in (1_000_000, 10_000_000):
+        with fresh():
+            pyarrow.parquet.write_table(
+                as_arrow(table(rows, 16, 5)), "t.parquet", use_dictionary=False
+            )
+            options = "--algorithm", "minibatch", "--k", "2-7", "--seeds", 1
+            cost = process(KTRACK, "run", "t.parquet", *options)
+            memory = f"{cost.megabytes:,.0f} MB; the matrix is {rows * 128 / 1e6:,.0f}"
+            show(
+                f"`run --algorithm minibatch`, {rows:,} × 16 from Parquet",
+                cost.seconds,
+                note=memory,
+            )
+
+
+PARTS = {
+    part.__name__: part
+    for part in (whole, full, fits, silhouettes, store, tables, everyday, growth)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    parser.add_argument("--tables", type=lambda text: Path(text).resolve())
+    arguments = parser.parse_args()
+    for name in ("KTRACK_HOME", "KTRACK_DB_URL", "MLFLOW_TRACKING_URI"):
+        os.environ.pop(name, None)
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    with fresh():
+        process(KTRACK, "run", "blobs", "--no-mlflow")  # compiles, if need be
+        print("| Work | ktrack | Against | Ratio | |\n|---|--:|---|--:|---|")
+        for name in arguments.parts or PARTS:
+            PARTS[name](arguments)
