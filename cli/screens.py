@@ -63,7 +63,7 @@ def verdict(analysis: Analysis) -> None:
     for reason in found.reasons:
         printing.paragraph(reason, "  ")
     if decision := analysis.decision:
-        printing.paragraph(f"Chosen instead: k = {decision['k']}. {decision['why']}", "  ")
+        printing.paragraph(f"Chosen: k = {decision['k']}. {decision['why']}", "  ")
     printing.line()
     printing.table(tables.k_table(analysis, _MOST_ROWS))
     if 1 < len(history.segments(found.k)) <= _MOST_ROWS:
@@ -81,7 +81,7 @@ def verdict(analysis: Analysis) -> None:
 
 
 def notes(analysis: Analysis) -> None:
-    for text in analysis.notes:
+    for text in analysis.notes + analysis.cautions:
         printing.paragraph(text, "Note: ", to_stderr=True)
 
 
@@ -98,7 +98,7 @@ def _columns(result: Result) -> None:
 def _blocks(blocks: list[Block]) -> None:
     for block in blocks:
         if isinstance(block, Table):
-            cut = [[c if len(c) <= 40 else c[:39] + "…" for c in row] for row in block.rows]
+            cut = [[c if len(c) <= 60 else c[:59] + "…" for c in row] for row in block.rows]
             printing.table(Table(block.headers, cut, block.words, caption=block.caption))
         elif isinstance(block, Text) and block.style == "heading":
             printing.line(f"\n{block.text}")

@@ -106,5 +106,5 @@ def test_the_main_job_runs_through_its_commands(services, postgres, tmp_path, mo
         (parent,), _ = mirrored()
         assert parent.info.artifact_uri.startswith("mlflow-artifacts:")
         report = mlflow_client().download_artifacts(parent.info.run_id, "report.html", ".")
-        assert "k = 4" in Path(report).read_text()
+        assert "4 segments" in Path(report).read_text()
         assert ktrack("ui").stdout.startswith(f"http://127.0.0.1:{mlflow}/#/experiments/1/runs")

@@ -41,11 +41,14 @@ def test_a_sweep_is_a_parent_with_a_child_per_run(transport):
 
 
 def test_sync_catches_up_once_and_delete_removes_the_copy(transport):
-    narrow, _ = sweep(blobs()), sweep(blobs(), k="1-6")
-    assert [row["runs_sent"] for row in housekeeping.sync()] == [20, 24]
+    narrow, _ = sweep(blobs(), quick=False), sweep(blobs(), k="1-6")
+    assert [row["runs_sent"] for row in housekeeping.sync()] == [24, 24]
     assert [row["runs_sent"] for row in housekeeping.sync()] == [0, 0]
-    assert_each_run_once_in_both(44)
+    assert_each_run_once_in_both(48)
+    (run_id,) = [run.info.run_id for run in mirrored()[0] if run.info.run_name == narrow.sweep]
+    assert mlflow_client().list_artifacts(run_id)
     housekeeping.delete(narrow, mlflow=True)
+    assert not mlflow_client().list_artifacts(run_id)
     assert_each_run_once_in_both(24)
 
 

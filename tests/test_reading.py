@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, RobustScaler, StandardScaler
+from sklearn.preprocessing import RobustScaler, StandardScaler
 
 from tracker import KtrackError
 from tracker.data.numbers import NumberReader
@@ -73,7 +73,10 @@ VARIANTS = {
     "separator after rows only": CSV.replace("\n", ",\n").replace(",\n", "\n", 1),
     "pandas index": CLEAN.to_csv(),
     "R row names": CLEAN.set_axis(range(1, 41)).to_csv(index_label=False),
-    "total row": CSV + "Total,99999999,160,3\n",
+    "total rows": CSV + "Total,99999999,160,3\nAverage,9,4,0\n",
+    "one padded number": CLEAN.assign(
+        visits=["0" + str(CLEAN.visits[0]), *CLEAN.visits[1:]]
+    ).to_csv(index=False),
 }
 
 
@@ -93,7 +96,7 @@ def test_a_variant_gives_the_clean_result(variant):
         CLEAN.to_csv(index=False, header=False).encode("utf-8-sig"),
         "A title\n\n" + CLEAN.to_csv(index=False, header=False, sep=";", decimal=","),
         pd.DataFrame(NUMBERS).to_csv(index=False),
-        pd.DataFrame(NUMBERS, columns=[2019, 2020, 2021]).to_csv(index=False),
+        pd.DataFrame(NUMBERS, columns=[2010, 2015, 2020]).to_csv(index=False),
         pd.DataFrame(NUMBERS).to_csv(index=False, header=False, sep=" "),
     ],
 )
@@ -112,7 +115,11 @@ def test_other_formats_and_frames():
         (CLEAN.iloc[:, 1:] * 2).to_excel(book, sheet_name="doubled", index=False)
     paths = map(Path, ["x[1].csv.gz", "t.parquet", "t.npy", "t.xlsx"])
     frames = CLEAN, pl.from_pandas(CLEAN), CLEAN.astype(object), CLEAN.astype({"city": "category"})
-    for data in (*paths, *frames, NUMBERS, np.asfortranarray(NUMBERS)):
+    frames += pl.from_pandas(CLEAN).lazy(), CLEAN.to_dict("list"), CLEAN.to_dict("records")
+    frames += (
+        CLEAN.assign(band=pd.cut(CLEAN.income, 3), month=pd.period_range("2020", periods=40)),
+    )
+    for data in (*paths, *frames, NUMBERS.astype(object), NUMBERS, np.asfortranarray(NUMBERS)):
         assert np.array_equal(prepared(data).matrix, NUMBERS), data
     assert np.array_equal(
         prepared(Path("t.xlsx"), reading={"sheet": "doubled"}).matrix, NUMBERS * 2
@@ -156,6 +163,7 @@ def test_spellings_of_numbers(cells, values):
         ),
         (CSV + "Rome,1,1,1,1\n" * 3, r"Line 42 .* 5 cells", {"skip_bad_rows": True}, 40),
         ('a,b\n"1,234",1\n"2,345",2\n', r"'a'.*'1,234'.*--decimal", {"decimal": ","}, 2),
+        ("a\tb\n1.100\t1\n950\t2\n", r"'a'.*'1.100'.*--decimal", {"decimal": ","}, 2),
         ("a;b\n1.234;1\n2.345;2\n", r"'a'.*'1.234'.*--decimal", {"decimal": ","}, 2),
     ],
 )
@@ -185,6 +193,7 @@ def test_what_comes_late_in_a_file_is_read_as_carefully():
         ("", "empty"),
         ("\n,,\n", "empty"),
         ("a,b\n", "no rows"),
+        ("a,b\n" + "1,x\n2,y\n" * 250 + '3,"big\n' + "4,z\n" * 500, "quote on line 502"),
         ("a,b\nx,y\nz,w\n", "no numeric column"),
         ("a,b\n1,2\n", "no numeric column"),
         (bytes(range(256)) * 9, "not text"),
@@ -258,7 +267,6 @@ def test_gaps_are_filled_and_counted_and_hollow_rows_left_out():
         ("none", []),
         ("standard", [StandardScaler()]),
         ("robust", [RobustScaler()]),
-        ("log", [FunctionTransformer(np.arcsinh), StandardScaler()]),
     ],
 )
 def test_preparation_equals_scikit_learns(scale, steps):
@@ -275,3 +283,26 @@ def test_rare_text_values_do_not_dominate():
     found = prepared(table, "standard", features=("plan", "x"))
     assert [f.name for f in found.preparation.features] == ["plan=a", "plan=b", "plan=c", "x"]
     assert set(found.matrix[:, :3].ravel()) == {0, 1}
+
+
+def test_log_is_a_logarithm_whatever_the_units():
+    values = random.lognormal(size=(500, 1)) ** 2
+    logged = prepared(values, "log").matrix
+    assert prepared(values * 1e-9, "log").matrix == pytest.approx(logged)
+    assert np.corrcoef(logged.ravel(), np.log(values).ravel())[0, 1] > 0.998
+
+
+def test_features_come_in_the_order_named_even_with_commas():
+    table = CLEAN.rename(columns={"income": "income, net"})
+    found = prepared(table, features=("change", "income", "net"))
+    assert found.preparation.columns == ["change", "income, net"]
+
+
+def test_names_that_only_resemble_ids_and_masks():
+    table = pd.DataFrame(
+        NUMBERS[:, [0, 2, 1, 1]], columns=["id_losses", "idée", "InvoiceNo", "order_date"]
+    )
+    table["order_date"] += 20240101
+    assert list(roles(table).values()) == ["feature", "feature", "id", "describe"]
+    masked = np.ma.masked_equal([[1, 5], [-999, 6], [3, 7]], -999)
+    assert prepared(masked).matrix[:, 0].tolist() == [1, 2, 3]

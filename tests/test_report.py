@@ -147,10 +147,12 @@ def test_the_ui_link_lands_on_the_sweep(browser, local_mlflow):
         assert link.startswith("http://127.0.0.1:")
         page = browser.new_page(viewport={"width": 1700, "height": 1100})
         page.set_default_timeout(60_000)
-        expect.set_options(timeout=60_000)
+        expect.set_options(timeout=10_000)
         page.goto(link)
         expect(page.get_by_role("link", name="synthetic_customers").first).to_be_visible()
         children = page.get_by_role("link", name="random seed=0")
+        page.wait_for_load_state("networkidle")  # a click during the first load is lost
+        page.on("request", lambda r: print(r.url[-40:], r.post_data))
         runs = result.runs.query("init == 'random'")
         for measure in ("inertia", "k"):  # as text, 9 would sort above 11
             ks = runs.sort_values(measure, ascending=False).k
@@ -164,7 +166,7 @@ def test_the_ui_link_lands_on_the_sweep(browser, local_mlflow):
         expect(page.get_by_role("heading", name="inertia_by_k")).to_be_visible()
         page.get_by_role("tab", name="Artifacts").click()
         page.get_by_text("report.html").first.click()
-        expect(page.frame_locator("iframe").locator("h1")).to_contain_text("k = 4")
+        expect(page.frame_locator("iframe").locator("h1")).to_contain_text("4 segments")
     finally:
         server.send_signal(signal.SIGINT)
         server.communicate(timeout=60)

@@ -54,6 +54,8 @@ def test_truth_is_kept_out_and_scored():
     assert summary["adjusted_rand"] == pytest.approx(adjusted_rand_score(table.kind, found.segment))
     expected = pd.crosstab(found.segment, table.kind.astype(str)).to_dict("records")
     assert [segment["truth"] for segment in summary["segments"]] == expected
+    with pytest.raises(KtrackError, match="is empty"):
+        sweep(table.assign(kind=None), truth="kind")
 
 
 def test_decisions_are_followed_and_kept(database):
@@ -134,7 +136,7 @@ def test_text_comes_out_as_text():
     table.to_csv("new.csv", index=False)
     for name in ("out.csv", "out.parquet"):
         assert result.predict_to("new.csv", name).rows == len(cells)
-    assert pd.read_parquet("out.parquet").iloc[:, :3].equals(table)
+    assert pd.read_parquet("out.parquet").iloc[:, :3].equals(table.astype({"a": float, "b": float}))
     out = pd.read_csv("out.csv", dtype=str, keep_default_na=False)
     assert out["'=name"].tolist() == [f"'{c}" if 1 <= i <= 4 else c for i, c in enumerate(cells)]
     assert (out.a[0], out.b[0]) == ("1.50", "-0")
@@ -163,14 +165,18 @@ print(json.dumps([mlflow.pyfunc.load_model(path).predict(table).tolist() for pat
 
 def test_the_exported_model_needs_no_ktrack_and_agrees_with_predict(customers):
     customers["stamp"] = customers.visits + 1.7e9
+    customers[" padded  name"] = customers.income.mask(customers.index % 9 == 0, -200)
+    customers["member"] = customers.visits > 4
     new = customers.mask(np.random.default_rng(0).random(customers.shape) < 0.25)
     new = new.assign(discount_use=customers.discount_use, spend=new.spend - 500).iloc[:, ::-1]
     new.loc[:9, "channel"] = "telephone"
+    new.loc[10:99, "channel"] = " shop "
     new.to_csv("new.csv", index=False)
     expected = {}
     for name, options in {
         "standard": {},
         "log": {"scale": "log", "features": "channel,spend,income"},
+        "coded": {"features": "padded name,member", "missing": -200},
         "robust": {"scale": "robust", "features": "spend"},
         "none": {"scale": "none", "features": "stamp,discount_use"},
     }.items():
@@ -187,3 +193,35 @@ def test_the_exported_model_needs_no_ktrack_and_agrees_with_predict(customers):
     assert json.loads(done.stdout) == list(expected.values())
     with pytest.raises(KtrackError, match="exists already"):
         result.export("log")
+
+
+def test_a_model_of_an_array_takes_arrays():
+    import mlflow.pyfunc
+
+    array = blobs().to_numpy()
+    result = sweep(array)
+    result.export("model")
+    assert (
+        mlflow.pyfunc.load_model("model").predict(array).tolist()
+        == result.predict(array).segment.tolist()
+    )
+
+
+def test_unknown_text_values_are_drift(customers):
+    result = sweep(customers, features="channel,spend")
+    with pytest.warns(DriftWarning, match="'channel' has missing or unknown values in 100%"):
+        result.predict(customers.assign(channel=customers.channel.str.upper()))
+
+
+def test_a_workbooks_ids_and_dates_come_out_as_shown():
+    table = blobs().assign(card=1234567890123456, day=pd.Timestamp("2024-03-01"))
+    table.to_excel("t.xlsx", index=False)
+    sweep(blobs()).predict_to("t.xlsx", "out.csv")
+    assert ",1234567890123456,2024-03-01," in Path("out.csv").read_text()
+
+
+def test_a_new_reason_keeps_the_names():
+    result = sweep(blobs())
+    result.choose(3, "First", "A,B,C", mlflow=False)
+    result.choose(3, "Still", {2: "Bee"}, mlflow=False)
+    assert result.segments.name.tolist() == ["A", "Bee", "C"]

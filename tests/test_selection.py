@@ -10,6 +10,7 @@ from kneed import KneeLocator
 from scipy.stats import permutation_test
 from sklearn.metrics import adjusted_rand_score
 
+import tracker
 from tracker import KtrackError
 from tracker.selection import agreement, elbow, inits
 from tracker.selection.criteria import CRITERIA
@@ -150,7 +151,7 @@ def test_a_default_sweep_widens_and_a_given_range_is_called_short():
     widened = sweep(table, k=None)
     assert (widened.k, widened.structure) == (20, "clear")
     assert any("widened" in note for note in widened.analysis.notes)
-    assert any("too short" in note for note in sweep(table, k="1-8").analysis.notes)
+    assert any("too short" in note for note in sweep(table, k="1-8").analysis.cautions)
 
 
 def test_a_lone_row_is_an_outlier_and_never_a_segment():
@@ -158,8 +159,9 @@ def test_a_lone_row_is_an_outlier_and_never_a_segment():
     result = sweep(table, k="1-7", scale="none")
     assert result.segments["size"].tolist() == [100, 100, 100]
     assert "3 segments and a few outliers" in result.verdict.headline
-    assert any("one outlier row" in n and "very high a" in n for n in result.analysis.notes)
-    assert any("'a' holds" in note for note in result.analysis.notes)
+    assert any("1 row with very high a" in note for note in result.analysis.cautions)
+    assert result.select(min_size="5%").k == result.k
+    assert any("'a' holds" in note for note in result.analysis.cautions)
     assert result.predict(table).outlier.iloc[-1]
 
 
@@ -180,3 +182,15 @@ def test_constraints_are_honoured():
     for bad in ({"between": "9-12"}, {"min_size": "60%"}, {"min_size": "x"}, {"method": "elbo"}):
         with pytest.raises(KtrackError, match=r"--(between|min-size|method)"):
             result.select(**bad)
+
+
+def test_a_range_that_starts_late_invents_no_elbow():
+    result = sweep(blobs(), k="5-12")
+    assert result.verdict.criteria["elbow"].k != 5
+    assert result.structure == "weak"
+    assert "k = 3 was not tried" in result.verdict.notes[0]
+
+
+def test_inits_from_different_sweeps_are_not_paired():
+    sweeps = sweep("iris", init="random"), sweep("iris", init="k-means++")
+    assert "no rival" in tracker.compare(*sweeps).to_dict()["init_reason"]

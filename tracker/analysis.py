@@ -19,12 +19,14 @@ def analyse(
 ) -> Analysis:
     sweep = history.sweep
     if not history.curve:
-        raise KtrackError(f"'{sweep['name']}' is unfinished and has no runs. {_resume(sweep)}")
+        raise KtrackError(f"'{sweep['name']}' is unfinished and has no runs. {resume_hint(sweep)}")
     if isinstance(between, tuple):
         between = "-".join(map(str, between))  # (3, 6) means from 3 to 6
     ks = parse_ks(between, "--between")
     constraints = Constraints(method, ks, parse_size(min_size, sweep["n_rows"]))
-    verdict = decide(history.curve, sweep["probe"], constraints)
+    sizes = {row["k"]: [s["size"] for s in history.segments(row["k"])] for row in history.curve}
+    curve = [row | {"smallest_segment": min(sizes[row["k"]], default=0)} for row in history.curve]
+    verdict = decide(curve, sweep["probe"], constraints)
 
     runs: dict[int, list[Row]] = defaultdict(list)
     summaries: dict[int, list[Row]] = defaultdict(list)
@@ -34,7 +36,7 @@ def analyse(
         summaries[row["k"]].append(row)
     by_k = {k: inits.compare(rows, runs[k]) for k, rows in summaries.items()}
     overall = inits.compare(history.init_summaries, [run for each in runs.values() for run in each])
-    return Analysis(history, verdict, overall, by_k, _notes(history, verdict))
+    return Analysis(history, verdict, overall, by_k, _cautions(history, verdict), _notes(history))
 
 
 def summary(analysis: Analysis) -> Row:
@@ -71,7 +73,7 @@ def summary(analysis: Analysis) -> Row:
         "scale": sweep["options"]["scale"],
         "features": Preparation.from_stored(sweep["preparation"]).columns,
         "columns": sweep["roles"],
-        "notes": analysis.notes,
+        "notes": analysis.cautions + analysis.notes,
         "chosen_k": analysis.chosen_k,
         "decisions": [public(row) for row in history.decisions],
         "segments": [public(row) for row in history.segments(verdict.k)],
@@ -81,29 +83,49 @@ def summary(analysis: Analysis) -> Row:
     }
 
 
-def _resume(sweep: Row) -> str:
-    return f"Resume it with: {sweep['command']}"
+def resume_hint(sweep: Row) -> str:
+    return f"Run it again to resume: {sweep['command']}"
 
 
-def _notes(history: History, verdict: Verdict) -> list[str]:
-    sweep, notes = history.sweep, []
+def _cautions(history: History, verdict: Verdict) -> list[str]:
+    sweep, cautions = history.sweep, list(verdict.notes)
     if sweep["finished_at"] is None:
         stored = f"{len(history.runs):,} of {sweep['planned_runs']:,} runs are stored"
-        notes.append(
-            f"This sweep is unfinished ({stored}), so the verdict may change. {_resume(sweep)}"
+        cautions = [
+            f"This sweep is unfinished ({stored}), so the verdict may change. {resume_hint(sweep)}"
+        ]
+    variances = {
+        f.name: f.deviation**2 for f in Preparation.from_stored(sweep["preparation"]).features
+    }
+    widest = max(variances, key=variances.__getitem__)
+    if len(variances) > 1 and (share := variances[widest] / sum(variances.values())) > 0.9:
+        cautions.append(
+            f"'{widest}' holds {share:.1%} of the variance, so the other columns hardly count. "
+            "--scale standard weighs them equally."
         )
-    notes += sweep["notes"] + verdict.notes
-    isolated = next(filter(None, map(history.outliers, [verdict.k, *sweep["options"]["k"]])), [])
-    if isolated:
-        rows = sum(cluster["size"] for cluster in isolated)
-        what = f"{rows:,} outlier rows take" if rows > 1 else "one outlier row takes"
-        notes.append(
-            f"At k = {isolated[0]['k']}, {what} a center ({isolated[0]['description']}). Such "
-            "clusters are not counted as segments; `predict` flags their rows."
+    # Far past the verdict, a tiny cluster is as likely a sliver of an ordinary one.
+    near = [verdict.k, *(k for k in sweep["options"]["k"] if k <= verdict.k + 2)]
+    if isolated := [
+        cluster
+        for cluster in next(filter(None, map(history.outliers, near)), [])
+        if cluster["size"]
+    ]:
+        listed = "; ".join(
+            f"{c['size']:,} row{'s' * (c['size'] > 1)} with {c['description']}"
+            for c in isolated[:3]
         )
+        cautions.append(
+            f"At k = {isolated[0]['k']}, outliers form clusters of their own, which do not count "
+            f"as segments: {listed}."
+        )
+    return cautions
+
+
+def _notes(history: History) -> list[str]:
+    notes = list(history.sweep["notes"])
     if stopped := sum(not run["converged"] for run in history.runs if run["init"] != REFINED):
         notes.append(f"Runs that reached the iteration limit without converging: {stopped:,}.")
     resampled = history.curve[-1]["resampled_rows"]
-    if resampled and resampled < sweep["n_rows"]:
-        notes.append(f"Gap and stability are from a seeded sample of {resampled:,} rows.")
+    if resampled and resampled < history.sweep["n_rows"]:
+        notes.append(f"Gap and stability use a seeded sample of {resampled:,} rows.")
     return notes

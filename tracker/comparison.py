@@ -15,6 +15,7 @@ from tracker.specs import Row
 
 # Fewer rows in common than this could be coincidence, and give no usable agreement anyway.
 _FEWEST_SHARED = 20
+_OPTIONS = ("scale", "seeds", "algorithm", "max_iter", "quick")
 
 
 def compare(*sweeps: str | int | Result) -> "Comparison":
@@ -31,7 +32,7 @@ class Comparison:
         labelled = [(result.sweep, _labels_by_row(result)) for result in results]
         self.compared = Compared(
             [result.analysis for result in results],
-            _differences([_settings(result) for result in results]),
+            _differences([result.history.sweep for result in results]),
             [_agreement(*pair) for pair in itertools.combinations(labelled, 2)],
             init_across([result.history for result in results]),
         )
@@ -77,22 +78,22 @@ def _agreement(a: tuple[str, dict[str, int]], b: tuple[str, dict[str, int]]) -> 
     return {"a": a[0], "b": b[0], "shared_rows": pairs.total(), "adjusted_rand": index}
 
 
-def _settings(result: Result) -> dict[str, str]:
-    sweep = result.history.sweep
-    options = sweep["options"]
-    return {
-        "table": sweep["dataset"],
-        "rows": f"{sweep['n_rows']:,}",
-        "features": ", ".join(r["column"] for r in sweep["roles"] if r["role"] == "feature"),
-        "values filled": f"{sum(row['filled'] for row in sweep['roles']):,}",
-        "scale": options["scale"],
-        "prepared matrix": sweep["dataset_id"][:8],
-        "k": format_ks(options["k"]),
-        "inits": ", ".join(options["init"]),
-        **{name: str(options[name]) for name in ("seeds", "algorithm", "max_iter", "quick")},
-    }
-
-
-def _differences(settings: list[dict[str, str]]) -> dict[str, list[str]]:
+def _differences(sweeps: list[Row]) -> dict[str, list[str]]:
+    features = [[r["column"] for r in s["roles"] if r["role"] == "feature"] for s in sweeps]
+    common = set(features[0]).intersection(*features)
+    matrices = list(dict.fromkeys(sweep["dataset_id"] for sweep in sweeps))
+    settings = [
+        {
+            "table": sweep["dataset"],
+            "rows": f"{sweep['n_rows']:,}",
+            "features not in all": ", ".join(name for name in own if name not in common) or "–",
+            "values filled": f"{sum(row['filled'] for row in sweep['roles']):,}",
+            "prepared data": f"version {matrices.index(sweep['dataset_id']) + 1}",
+            "k": format_ks(sweep["options"]["k"]),
+            "inits": ", ".join(sweep["options"]["init"]),
+            **{name: str(sweep["options"][name]) for name in _OPTIONS},
+        }
+        for sweep, own in zip(sweeps, features, strict=True)
+    ]
     values = {name: [each[name] for each in settings] for name in settings[0]}
     return {name: found for name, found in values.items() if len(set(found)) > 1}

@@ -142,6 +142,8 @@ def _thresholds(labels: Labels, distances: Floats, sizes: Ints, real: Ints) -> l
     spreads = np.bincount(labels, distances, len(sizes)) / np.maximum(sizes, 1)
     pooled = np.isin(labels, real[spreads[real] > 0]) if small.any() else np.zeros(0, bool)
     reach = far(distances[pooled] / spreads[labels[pooled]]) if pooled.any() else 0.0
+    # A centroid sits closer to the few rows that made it than to new ones.
+    spreads *= (sizes + 1) / np.maximum(sizes - 1, 1)
     return [
         float(reach * spreads[c]) if small[c] else far(distances[labels == c])
         for c in range(len(sizes))

@@ -29,7 +29,9 @@ def export(result: "Result", k: int, path: Path, *, log: bool, register: str | N
         tempfile.TemporaryDirectory() as folder,
     ):
         draft = Path(folder, "model")
-        save_model(*pipeline.build(segmenter), about, draft)
+        save_model(
+            pipeline.build(segmenter), about | {"columns": segmenter.preparation.columns}, draft
+        )
         if wanted:
             outcome |= mirror.ask(
                 "log_model", sweep_id=result.id, k=k, folder=str(draft), name=register

@@ -60,6 +60,8 @@ class Actions:
 
     def forget(self, uid: str) -> Row:
         if parent := self._parent(uid):
+            # The report has rows in it. A logged model stays, since it may be registered.
+            self.mlflow.discard(parent.id, ["report.html", "charts"])
             runs = [*self.mlflow.find(PARENT, parent.id).values(), parent]
             self.mlflow.remove(run.id for run in runs if not run.deleted)
         return {}

@@ -3,7 +3,7 @@
 import math
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeAlias
@@ -15,6 +15,7 @@ from tracker.specs import ALGORITHMS, INITS, SCALES, FitSettings, Overrides, Rea
 # One name, several joined by commas, or a list.
 Names: TypeAlias = str | Iterable[str] | None
 Ks: TypeAlias = str | int | Iterable[int] | None
+SegmentNames: TypeAlias = Mapping[int, str] | Names
 Codes: TypeAlias = str | float | Iterable[str | float] | None
 
 
@@ -29,6 +30,7 @@ class Options:
     reading: Reading
     overrides: Overrides
     align: str | None
+    name: str | None
 
     def __post_init__(self) -> None:
         for option, values, known in (
@@ -38,6 +40,7 @@ class Options:
         ):
             for value in values:
                 require_one_of(option, value, known)
+        _check_name(self.name)
         require_positive("--seeds", self.seeds)
         require_positive("--max-iter", self.fit.max_iter)
         if self.reading.decimal not in (None, ".", ","):
@@ -65,6 +68,7 @@ class Options:
             ("--truth", overrides.truth, None),
             ("--sheet", reading.sheet, None),
             ("--decimal", reading.decimal, None),
+            ("--name", self.name, None),
             ("--align", self.align, None),
             *(("--missing", code, None) for code in reading.missing),
         ):
@@ -85,7 +89,13 @@ def require_positive(option: str, value: object) -> None:
 
 
 def names(given: Names) -> tuple[str, ...]:
-    parts = given.split(",") if isinstance(given, str) else map(str, () if given is None else given)
+    if given is None:
+        return ()
+    parts = (
+        map(str, given)
+        if isinstance(given, Iterable) and not isinstance(given, str)
+        else str(given).split(",")
+    )
     return tuple(dict.fromkeys(filter(None, map(str.strip, parts))))
 
 
@@ -136,7 +146,23 @@ def parse_size(given: str | float | None, n_rows: int) -> float:
     return number * n_rows if number < 1 else number
 
 
-def check_name(name: str | None) -> None:
+def segment_names(given: SegmentNames, current: dict[int, str | None]) -> dict[str, str]:
+    """Segment number → name. Segments that are not named anew keep their `current` names."""
+    if given is not None and not isinstance(given, Mapping):
+        listed = given.split(",") if isinstance(given, str) else list(given)
+        if len(listed) != len(current):
+            raise KtrackError(f"--names: there are {len(current)} segments, not {len(listed)}.")
+        given = dict(zip(current, listed, strict=True))
+    named = {str(number): name for number, name in current.items() if name}
+    named |= {str(number): str(name).strip() for number, name in (given or {}).items()}
+    if unknown := named.keys() - set(map(str, current)):
+        raise KtrackError(f"--names: there is no segment {min(unknown)}.")
+    if len(set(named.values()) - {""}) < len(named):
+        raise KtrackError("--names must differ from each other, and none may be empty.")
+    return named
+
+
+def _check_name(name: str | None) -> None:
     if name is not None and not (name.strip() and name.isprintable() and len(name) <= 200):
         raise KtrackError("--name must be 1 to 200 printable characters.")
 

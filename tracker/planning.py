@@ -103,7 +103,7 @@ def _job(
     )
     aligned = (earlier.segments_of(table), int(earlier.numbers.max())) if earlier else None
 
-    dataset = {"id": prepared.dataset_id(), "n_rows": points.n, "n_features": points.width}
+    dataset: Row = {"id": prepared.dataset_id(), "n_rows": points.n, "n_features": points.width}
     settled = {
         "k": ks,
         "init": list(options.inits),
@@ -114,7 +114,15 @@ def _job(
         **asdict(options.fit),
     }
     labels = [truth and (truth[0], _hash(truth[1])), aligned and (_hash(aligned[0]), aligned[1])]
-    identity = dataset["id"], ENGINE, settled, asdict(preparation), profiler.digest(), labels
+    identity = (
+        dataset["id"],
+        ENGINE,
+        settled,
+        asdict(preparation),
+        prepared.roles,
+        profiler.digest(),
+        labels,
+    )
     sweep = {
         "name": table.name,
         "fingerprint": digest(*identity),
@@ -130,9 +138,10 @@ def _job(
         "planned_runs": len(ks) * len(options.inits) * options.seeds
         + (0 if options.quick else sum(k > 1 for k in ks)),
     }
+    dataset["total_ss"] = points.total
+    sample = projection.stored(points.matrix[plot_rows], keys)
     return Job(
-        options, points, ks, workers, progress,
-        sweep, dataset | {"total_ss": points.total}, projection.stored(points.matrix[plot_rows], keys),
+        options, points, ks, workers, progress, sweep, dataset, sample,
         shapes, profiler, projection, plot_rows, truth, aligned,
     )  # fmt: skip
 

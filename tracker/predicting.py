@@ -19,7 +19,10 @@ def to_file(segmenter: Segmenter, data: Any, reading: Reading, path: Path) -> Dr
     is_file = isinstance(data, str | os.PathLike) and Path(data).exists()
     if is_file and path.exists() and path.samefile(data):
         raise KtrackError(f"{path} is the input; write the labelled rows to another file.")
-    write(segmenter.label(source, reading, drift), path)
+    tables = segmenter.label(source, reading, drift)
+    if (separator := source.separator) and path.suffix.lower() == ".parquet":
+        tables = (_with_numbers(table, segmenter, reading, separator) for table in tables)
+    write(tables, path)
     drift.notes = source.notes()
     return drift
 
@@ -27,7 +30,7 @@ def to_file(segmenter: Segmenter, data: Any, reading: Reading, path: Path) -> Dr
 def to_frame(segmenter: Segmenter, data: Any, reading: Reading) -> tuple[pd.DataFrame, Drift]:
     source, drift = open_source(data, reading), Drift(segmenter.preparation)
     table = pa.concat_tables(segmenter.label(source, reading, drift))
-    if source.separator:  # a frame's user wants numbers, where a file's wants the same text back
+    if source.separator:
         table = _with_numbers(table, segmenter, reading, source.separator)
     first = table.column_names.index("segment")
     nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
@@ -43,10 +46,14 @@ def to_frame(segmenter: Segmenter, data: Any, reading: Reading) -> tuple[pd.Data
 def _with_numbers(
     table: pa.Table, segmenter: Segmenter, reading: Reading, separator: str
 ) -> pa.Table:
+    """A CSV's cells pass through as text, but in a typed table the features should be numbers."""
     preparation = segmenter.preparation
     reader = segmenter.number_reader(reading, separator)
     numeric = set(preparation.columns) - preparation.text_columns
     cells = {name: table[name] for name in table.column_names if name in numeric}
     reader.survey(cells)
-    numbers = {name: pa.array(reader.read(column).values) for name, column in cells.items()}
+    numbers = {
+        name: pa.array(reader.read(column).values, from_pandas=True)
+        for name, column in cells.items()
+    }
     return pa.table({name: numbers.get(name, table[name]) for name in table.column_names})

@@ -12,6 +12,7 @@ class Feature:
     column: str
     category: str | None = None  # set for the 0/1 indicator of one value of a text column
     fill: float = 0.0
+    log_unit: float | None = None  # set under --scale log
     center: float = 0.0
     scale: float = 1.0
     # Of the prepared training values, to notice drift.
@@ -25,17 +26,19 @@ class Feature:
 
 @dataclass(frozen=True)
 class Preparation:
-    """value → fill if missing → asinh if the method is `log` → (value − center) / scale."""
+    """value → fill if missing → asinh(value / log_unit) if logged → (value − center) / scale."""
 
     method: str
     features: tuple[Feature, ...]
-    decimal: str | None = None
-    missing: tuple[str, ...] = ()
+    missing: tuple[str, ...]
+    as_written: dict[str, str]  # column names that the table has with stray spaces
+    positional: bool  # the table had no names, and all its columns are numeric features
 
     @classmethod
     def from_stored(cls, stored: Row) -> "Preparation":
         features = tuple(Feature(**feature) for feature in stored["features"])
-        return cls(stored["method"], features, stored["decimal"], tuple(stored["missing"]))
+        frozen: Row = {"features": features, "missing": tuple(stored["missing"])}
+        return cls(**stored | frozen)
 
     @property
     def columns(self) -> list[str]:

@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tracker import options
-from tracker.analysis import analyse, summary
+from tracker.analysis import analyse, resume_hint, summary
 from tracker.errors import KtrackError
 from tracker.measures import RUN_MEASURES
 from tracker.mirroring import Mirror
@@ -139,26 +138,15 @@ class Result:
         self,
         k: int,
         why: str,
-        names: Mapping[int, str] | Iterable[str] | None = None,
+        names: options.SegmentNames = None,
         *,
         mlflow: bool = True,
     ) -> None:
         """Record a decision. `names` are in the order of the segments, or by segment number."""
-        numbers = [row["segment"] for row in self.history.segments(self._described(int(k)))]
+        segments = self.history.segments(self._described(k))
         if not why.strip():
             raise KtrackError("--why: give the reason; it stays on record with the choice.")
-        if names is not None and not isinstance(names, Mapping):
-            names = [
-                name.strip() for name in (names.split(",") if isinstance(names, str) else names)
-            ]
-            if len(names) != len(numbers):
-                raise KtrackError(
-                    f"--names: k = {k} has {len(numbers)} segments, not {len(names)}."
-                )
-            names = dict(zip(numbers, names, strict=True))
-        named = {str(number): str(name) for number, name in (names or {}).items()}
-        if unknown := named.keys() - set(map(str, numbers)):
-            raise KtrackError(f"k = {k} has no segment {min(unknown)}.")
+        named = options.segment_names(names, {row["segment"]: row["name"] for row in segments})
         with Mirror(self.settings, Progress(shown=True), enabled=mlflow) as mirror:
             writes.add_decision(self.store, self.id, int(k), why, named)
             self.history = reads.history(self.store, self.id)
@@ -248,7 +236,7 @@ class Result:
         """`k`, or the chosen one, provided that its segments are stored."""
         sweep = self.history.sweep
         if sweep["finished_at"] is None:
-            raise KtrackError(f"'{self.sweep}' is unfinished. Resume it with: {sweep['command']}")
+            raise KtrackError(f"'{self.sweep}' is unfinished. {resume_hint(sweep)}")
         if k is not None and k not in sweep["options"]["k"]:
             tried = options.format_ks(sweep["options"]["k"])
             raise KtrackError(f"--k: '{self.sweep}' tried k = {tried}, not {k}.")

@@ -1,5 +1,6 @@
 """Giving new rows the segments of a stored sweep."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -43,7 +44,7 @@ class Drift:
     def warnings(self) -> list[str]:
         n, found = self.rows, {}
         for feature, total, squares in zip(self.features, self.sums, self.squares, strict=True):
-            if not (n and feature.deviation):
+            if not (n and feature.deviation) or feature.category is not None:
                 continue
             shift = total / n / feature.deviation
             spread = max(squares / n - (total / n) ** 2, 0) ** 0.5 / feature.deviation
@@ -53,12 +54,26 @@ class Drift:
             elif abs(shift) > 0.5 + 4 / n**0.5:
                 side = "above" if shift > 0 else "below"
                 found[feature.column] = f"averages {abs(shift):,.1f} deviations {side} the sweep's"
-            elif n >= 100 and feature.category is None and (spread > 5 or 0 < spread < 0.05):
+            elif n >= 100 and (spread > 5 or 0 < spread < 0.05):
                 found[feature.column] = f"spreads {spread:.2g} times as widely as in the sweep"
         notes = [f"Drift: '{name}' {what}. Check its units." for name, what in found.items()]
+        notes += self._unknown_values() if n else []
         if self.outliers > 0.05 * n + 5:
             notes.append(f"Drift: {self.outliers / n:.0%} of rows are outliers; 1% is usual.")
         return notes
+
+    def _unknown_values(self) -> list[str]:
+        """Text features whose values have no indicator far more often than in the sweep."""
+        lost: dict[str, float] = defaultdict(float)
+        for feature, total in zip(self.features, self.sums, strict=True):
+            if feature.category is not None:
+                lost[feature.column] -= total / self.rows
+        return [
+            f"Drift: '{name}' has missing or unknown values in {share:.0%} more of the rows than "
+            "in the sweep. Check their spelling."
+            for name, share in lost.items()
+            if share > 0.1 + 0.5 / self.rows**0.5
+        ]
 
 
 @dataclass(frozen=True)
@@ -89,7 +104,7 @@ class Segmenter:
 
     def number_reader(self, reading: Reading, separator: str | None) -> NumberReader:
         reading = replace(reading, missing=(*reading.missing, *self.preparation.missing))
-        return NumberReader(reading, separator, self.preparation.decimal)
+        return NumberReader(reading, separator)
 
     def segments_of(self, table: Table) -> Ints:
         """Each row's segment, or 0 for an outlier, which is in none of them."""
@@ -109,7 +124,13 @@ class Segmenter:
     def _find(self, present: list[str], label: str, named: bool) -> dict[str, str]:
         """Feature → the new table's column. Without a header, position is all there is."""
         wanted = self.preparation.columns
-        found = {name: match_name(name, present) for name in wanted}
+        # In a table that was labelled before, a feature called `distance` has been renamed.
+        found = {
+            name: f"{name}_input"
+            if name in _ADDED and f"{name}_input" in present
+            else match_name(name, present)
+            for name in wanted
+        }
         if absent := [name for name in wanted if not found[name]]:
             if not named and len(present) == len(wanted):
                 return dict(zip(wanted, present, strict=True))

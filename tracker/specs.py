@@ -127,7 +127,8 @@ class Analysis:
     verdict: Verdict
     init: InitVerdict  # over all k
     init_by_k: dict[int, InitVerdict]
-    notes: list[str]
+    cautions: list[str]  # what could change the reader's mind
+    notes: list[str]  # what was done
 
     @property
     def name(self) -> str:

@@ -55,8 +55,8 @@ def run(
         Reading(sheet, parse.codes(missing), decimal, header, skip_bad_rows),
         Overrides(parse.names(features), parse.names(ignore), parse.names(id), truth),
         align,
+        name,
     )
-    parse.check_name(name)
     parse.require_positive("--workers", 1 if workers is None else workers)
     settings, shown = Settings.from_env(), Progress(progress)
     earlier = None if align is None else load(align).segmenter()

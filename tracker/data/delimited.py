@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from tracker.data import layout
 from tracker.data.numbers import MISSING
-from tracker.errors import KtrackError, first_line
+from tracker.errors import KtrackError
 from tracker.limits import check_table
 from tracker.specs import Reading
 
@@ -69,7 +69,7 @@ class Delimited:
         try:
             yield from self._batches({})
         except pa.ArrowInvalid as error:
-            raise self._explain(error) from None
+            raise self._fault() or error from None
 
     def _collect(self, batches: Iterator[pa.RecordBatch]) -> pa.Table:
         kept, rows = [], 0
@@ -85,7 +85,7 @@ class Delimited:
         block = max(4 * _BLOCK, 4_096 * len(self.names))
         encoding = self.encoding.removesuffix("-sig")
         with pa.input_stream(self.path) as stream:
-            yield from pyarrow.csv.open_csv(
+            batches = pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
                     column_names=self.names,
@@ -103,6 +103,14 @@ class Delimited:
                     null_values=sorted(MISSING),
                 ),
             )
+            last: list[dict[str, object]] = []
+            for batch in batches:
+                last = batch.slice(max(len(batch) - 1, 0)).to_pylist() or last
+                yield batch
+        # Arrow lets an unclosed quote swallow the rest of the file as one cell.
+        swallowed = any("\n" in str(cell) for row in last for cell in row.values())
+        if (swallowed or self.skipped) and (fault := self._fault()):
+            raise fault
 
     def _on_ragged(self, row: pyarrow.csv.InvalidRow) -> str:
         if not row.text.replace(self.separator, "").strip(" \t\x1a"):
@@ -110,18 +118,29 @@ class Delimited:
         self.skipped += 1
         return "skip" if self.reading.skip_bad_rows else "error"
 
-    def _explain(self, error: pa.ArrowInvalid) -> KtrackError:
+    def _fault(self) -> KtrackError | None:
+        """The first line that is broken, found by a slow pass, since Arrow does not number them."""
         with self._text() as text:
-            reader = csv.reader(text, delimiter=self.separator)
-            for row in reader:
-                below = reader.line_num > self.lines_above
-                if below and len(row) != len(self.names) and "".join(row).strip():
+            reader, line = csv.reader(text, delimiter=self.separator, strict=True), 0
+            while True:
+                try:
+                    row = next(reader)
+                except StopIteration:
+                    return None
+                except csv.Error as error:
+                    if "expected after" in str(error):  # a quote within a cell is harmless
+                        continue
                     return KtrackError(
-                        f"Line {reader.line_num:,} of {self.path.name} has {len(row)} cells where "
-                        f"the table has {len(self.names)}. Correct it, or leave such lines out "
-                        "with --skip-bad-rows."
+                        f"A quote on line {line + 1:,} of {self.path.name} is never closed."
                     )
-        return KtrackError(f"Cannot read {self.path.name}: {first_line(error)}")
+                line = reader.line_num
+                ragged = len(row) != len(self.names) and "".join(row).strip()
+                if ragged and line > self.lines_above and not self.reading.skip_bad_rows:
+                    return KtrackError(
+                        f"Line {line:,} of {self.path.name} has {len(row)} cells where the table "
+                        f"has {len(self.names)}. Correct it, or leave such lines out with "
+                        "--skip-bad-rows."
+                    )
 
     def _plain_type(self, cells: tuple[str, ...]) -> pa.DataType:
         present = [cell for cell in cells if cell not in MISSING]

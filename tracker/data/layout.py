@@ -16,6 +16,7 @@ class Layout(NamedTuple):
     names: list[str]
     first_row: int  # the index of the first row below any title and header
     has_header: bool
+    as_written: list[str]  # the names before they were trimmed
 
 
 def unique_names(names: Iterable[object]) -> list[str]:
@@ -32,7 +33,7 @@ def unique_names(names: Iterable[object]) -> list[str]:
 
 def find(rows: Sequence[Sequence[str]], header: bool | None) -> Layout:
     """`rows` are the first rows of a file, at least one of them not blank."""
-    rows = [[cell.strip() for cell in row] for row in rows]
+    written, rows = rows, [[cell.strip() for cell in row] for row in rows]
     width = Counter(len(row) for row in rows[::-1] if any(row)).most_common(1)[0][0]
     check_table(0, width)
     cells = [[*row[:width], *[""] * (width - len(row))] for row in rows]
@@ -49,10 +50,11 @@ def find(rows: Sequence[Sequence[str]], header: bool | None) -> Layout:
     is_data = (number[:, numeric].sum(axis=1) * 2 > typical) & (lengths >= width - 1) & (words == 0)
     start = int(is_data.argmax()) if is_data.any() else min(len(rows), int(used[0]) + 20)
     named = np.array([sum(map(bool, row)) for row in cells])
+    distinct = [len(set(row) - {""}) for row in cells]
     above = [int(i) for i in used if i < start and named[i] * 2 > filled[body].sum(axis=1).max()]
     above = [i for i in above if words[i]]
     if above and header is not False:
-        at = _best_header(above, list(zip(words, named, strict=True)), width)
+        at = _best_header(above, list(zip(words, distinct, strict=True)), width)
     elif header or (header is None and is_data.any() and _counts_up(cells, number, start)):
         at = start
     elif header is None and not is_data.any():  # all text: the first full row
@@ -60,16 +62,18 @@ def find(rows: Sequence[Sequence[str]], header: bool | None) -> Layout:
     else:
         complete = (i for i in used if lengths[i] == width and named[i] * 2 > width)
         first = int(min(start, next(complete, start)))
-        return Layout(unique_names([""] * width), first, has_header=False)
+        return Layout(unique_names([""] * width), first, False, [])
 
-    names = list(rows[at])
+    names = list(written[at])
+    if names[0] == "#" and len(names) == width + 1:
+        names.pop(0)  # numpy writes its header as a comment
     if len(names) == width - 1 and filled[body, -1].any() and _are_row_names(cells, body):
         names.insert(0, "")  # R leaves the row names' column unnamed
-    while len(names) > width and not names[-1]:
+    while len(names) > width and not names[-1].strip():
         names.pop()
     if not filled[body, len(names) :].any():
         names += [""] * (width - len(names))  # a separator ends every row but the header
-    return Layout(unique_names(names), at + 1, has_header=True)
+    return Layout(unique_names(names), at + 1, True, names)
 
 
 def _best_header(candidates: list[int], fullness: list[tuple[int, int]], width: int) -> int:
@@ -86,9 +90,10 @@ def _counts_up(cells: list[list[str]], number: Flags, at: int) -> bool:
         row = [cell for cell, is_one in zip(cells[i], number[i], strict=True) if is_one]
         if len(row) < 2 or not all(cell.isdecimal() for cell in row):
             return False
-        first = int(row[0])
-        steps_by_one = list(map(int, row)) == list(range(first, first + len(row)))
-        return steps_by_one and (first == 0 or first > 1900 or len(row) > 3)
+        values = list(map(int, row))
+        years = values == sorted(set(values)) and values[0] >= 1900 and values[-1] <= 2100
+        first = values[0] if len(values) > 3 else 0
+        return years or values == list(range(first, first + len(values)))
 
     return counts(at) and not any(map(counts, range(at + 1, len(cells))))
 

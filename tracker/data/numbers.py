@@ -46,6 +46,8 @@ def is_number(cells: pa.Array) -> Flags:
 
 def as_text(column: pa.ChunkedArray, missing: tuple[str, ...] = ()) -> pa.ChunkedArray:
     """Trimmed text, null where missing."""
+    if pa.types.is_boolean(column.type):
+        return pc.if_else(column, "True", "False")  # as Python, and so pandas' CSV, spells them
     try:
         text = pc.utf8_trim(column.cast(pa.string()), _SPACES)
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs and bytes
@@ -60,26 +62,31 @@ def is_typed_number(kind: pa.DataType) -> bool:
     )
 
 
+def numeric_codes(missing: tuple[str, ...]) -> list[float]:
+    """The numbers among the values that were declared missing."""
+    codes = (code.replace("−", "-").replace(",", ".") for code in missing)
+    return [float(code) for code in codes if re.fullmatch(r"[+-]?(inf|\d*\.?\d+)", code)]
+
+
 class NumberReader:
     """Reads the columns of one table, which between them settle its decimal mark."""
 
-    def __init__(self, reading: Reading, separator: str | None, usual: str | None = None) -> None:
+    def __init__(self, reading: Reading, separator: str | None) -> None:
         self.reading = reading
         self.separator = separator
-        self.usual = usual
         self.marks: set[str] = set()
 
     @property
     def decimal(self) -> str | None:
         if self.reading.decimal:
             return self.reading.decimal
-        return next(iter(self.marks)) if len(self.marks) == 1 else self.usual
+        return next(iter(self.marks)) if len(self.marks) == 1 else None
 
     def survey(self, columns: Mapping[str, pa.ChunkedArray]) -> None:
         """Learn the table's decimal mark from the columns that can be read only one way."""
         for column in columns.values():
             head = column.slice(0, 2_000)
-            if pa.types.is_floating(head.type):
+            if pa.types.is_floating(head.type) and self.separator:
                 self.marks.add(".")
             elif pa.types.is_string(head.type) and self._mostly_numbers(head):
                 self.marks.update(filter(None, [_own_mark(head, _bare(head))]))
@@ -90,7 +97,7 @@ class NumberReader:
             bad = np.isinf(values)
         else:
             values, bad, doubt = self._read_text(as_text(column, (*MISSING, *self.reading.missing)))
-        for code in self._missing_codes():
+        for code in numeric_codes(self.reading.missing):
             declared = values == code
             values, bad = np.where(declared, np.nan, values), bad & ~declared
         return Numbers(np.where(bad, np.nan, values) if bad.any() else values, bad, doubt)
@@ -116,10 +123,6 @@ class NumberReader:
         text = as_text(column, tuple(MISSING)).drop_null()
         return bool(is_number(text).sum() > 0.9 * len(text))
 
-    def _missing_codes(self) -> list[float]:
-        codes = (code.replace("−", "-").replace(",", ".") for code in self.reading.missing)
-        return [float(code) for code in codes if re.fullmatch(r"[+-]?(inf|\d*\.?\d+)", code)]
-
     def _read_text(self, text: pa.ChunkedArray) -> Numbers:
         if self.decimal == ".":
             try:
@@ -130,9 +133,11 @@ class NumberReader:
         bare, doubt = _bare(text), None
         decimal = self.reading.decimal or _own_mark(text, bare) or self.decimal
         if decimal is None:
-            # A lone point is a decimal point, except where semicolons hint at a European file.
             suspect = bare.filter(_matches(bare, _EITHER_WAY))
-            suspect = suspect.filter(_matches(suspect, "[.,]" if self.separator == ";" else ","))
+            # A lone point is a decimal point, unless something hints at thousands: semicolons,
+            # euros, numbers kept as text, or 950 beside 1.100.
+            hinted = self.separator in (";", None) or _matches(text, r"€|^\d{3}$").any()
+            suspect = suspect.filter(_matches(suspect, "[.,]" if hinted else ","))
             decimal, doubt = ".", suspect[0].as_py() if len(suspect) else None
         fits = _matches(bare, _PATTERNS[decimal])
         digits = pc.replace_substring(pc.if_else(fits, bare, None), _THOUSANDS[decimal], "")

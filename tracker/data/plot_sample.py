@@ -57,8 +57,9 @@ class Projection:
             return np.asarray((matrix - self.mean) @ self.components.T)
         features = self.preparation.features
         values = matrix * [f.scale for f in features] + [f.center for f in features]
-        logged = [self.preparation.method == "log" and f.category is None for f in features]
-        np.sinh(values, out=values, where=np.array(logged))
+        for column, feature in zip(values.T, features, strict=True):
+            if feature.log_unit:
+                column[:] = np.sinh(column) * feature.log_unit
         return np.column_stack([values, np.zeros(len(values))])[:, :2]
 
     def stored(self, sample: Floats, keys: list[str]) -> Row:

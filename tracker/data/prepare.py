@@ -48,16 +48,17 @@ def prepare(table: Table, method: str, missing: tuple[str, ...]) -> Prepared:
 
     features = tuple(feature for column in used.values() for feature in _fit(column, method))
     check_table(int(usable.sum()), len(features))
-    preparation = Preparation(method, features, table.decimal, missing)
+    written = {
+        name: raw
+        for name, raw in table.as_written.items()
+        if name in used and raw.split() == name.split() and raw != name
+    }
+    whole = [feature.name for feature in features] == [column.name for column in table.columns]
+    preparation = Preparation(method, features, missing, written, whole and not table.named_columns)
     matrix = transform(preparation, used)
     variances = np.array([feature.deviation for feature in features]) ** 2
     if not 0 < variances.sum() * len(matrix) < 1e290:
         raise KtrackError(f"The features of {table.label} do not vary, or are too large to square.")
-    if len(features) > 1 and (share := variances.max() / variances.sum()) > 0.9:
-        notes.append(
-            f"'{features[variances.argmax()].name}' holds {share:.1%} of the variance, so the "
-            "other columns hardly count. --scale standard weighs them equally."
-        )
     roles = [_role(column, preparation) for column in table.columns]
     return Prepared(matrix, preparation, table, roles, notes)
 
@@ -71,15 +72,15 @@ def transform(preparation: Preparation, columns: Mapping[str, Column]) -> Floats
     """(rows, features), built a block at a time so that no second matrix is needed."""
     features = preparation.features
     sources = [_values(feature, columns[feature.column]) for feature in features]
-    fill, center, scale = np.array([(f.fill, f.center, f.scale) for f in features]).T[..., None]
-    logged = np.array([[preparation.method == "log" and f.category is None] for f in features])
+    steps = [(f.fill, f.log_unit or 0, f.center, f.scale) for f in features]
+    fill, unit, center, scale = np.array(steps).T[..., None]
+    logged = unit[:, 0] > 0
     matrix = np.empty((len(sources[0]), len(features)))
     step = max(256, _BLOCK_CELLS // len(features))
     for start in range(0, len(matrix), step):
         block = np.array([source[start : start + step] for source in sources], np.float64)
         np.copyto(block, fill, where=np.isnan(block))
-        if logged.any():
-            np.arcsinh(block, out=block, where=logged)
+        block[logged] = np.arcsinh(block[logged] / unit[logged])
         block -= center
         block /= scale
         block += 0.0  # -0.0 and 0.0 must be one dataset
@@ -116,7 +117,8 @@ def _fit(column: Column, method: str) -> list[Feature]:
         return [Feature(column.name)]
     fill = float(np.median(column.numbers[~gaps], overwrite_input=True))
     values = np.where(gaps, fill, column.numbers) if gaps.any() else column.numbers
-    values = (np.arcsinh(values) if method == "log" else values)[:, None]
+    unit = _log_unit(values) if method == "log" else None
+    values = (np.arcsinh(values / unit) if unit else values)[:, None]
     if np.abs(values).max() > 1e140:
         raise KtrackError(
             f"Column '{column.name}' has values too large to square; try --scale log."
@@ -132,7 +134,17 @@ def _fit(column: Column, method: str) -> list[Feature]:
             if np.ptp(np.percentile(values, [25, 75])) > 0:
                 scale = float(robust.scale_[0])
     moments = (mean - center) / scale, deviation / scale
-    return [Feature(column.name, None, fill, center, scale, *moments)]
+    return [Feature(column.name, None, fill, unit, center, scale, *moments)]
+
+
+def _log_unit(values: Floats) -> float:
+    """asinh is a logarithm above this size and a straight line below it.
+
+    Taken from the data, so that cents and euros give one result. With values of both signs a small
+    unit would tear them into two groups at zero.
+    """
+    sizes = np.abs(values[values != 0])
+    return float(np.quantile(sizes, 0.5 if values.min() < 0 else 0.01)) if len(sizes) else 1.0
 
 
 def _indicators(name: str, text: pa.ChunkedArray) -> list[Feature]:

@@ -24,12 +24,14 @@ _THINGS = (
     "subject|ticket|transaction|user"
 )
 # Matched against a name's lower-case words, joined by spaces.
-_ID_NAME = re.compile(rf"(^|.* )(id|uuid|guid)( \d+)?|id .*|unnamed \d+|({_THINGS})id")
-_ID_NAME_IF_UNIQUE = re.compile(
-    rf"({_THINGS}) ?(no|nr|num|number|code|key|ref)?|.* (code|key)|no|nr|idx|index|key|code"
+_ID_NAME = re.compile(
+    rf"(.* )?(id|uuid|guid|sku|ssn)( \d+)?|id \w+|unnamed \d+|\w+nummer|"
+    rf"({_THINGS}) ?(id|no|nr|num|number|code|key|ref)"
 )
+_ID_NAME_IF_UNIQUE = re.compile(rf"{_THINGS}|(.* )?(code|key)|no|nr|idx|index")
 _CODE_NAME = re.compile(r"(.* )?(zip|(zip|post|postal|pin) ?code|phone( no| number)?|timestamp)")
-_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average):?")
+_DATE_NAME = re.compile(r"year|(.* )?date")
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean):?")
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ class Table:
     name: str
     label: str
     columns: list[Column]
-    decimal: str | None
+    named_columns: bool
+    as_written: dict[str, str]
     notes: list[str]
 
     def with_role(self, role: Role) -> list[Column]:
@@ -109,7 +112,14 @@ def read_table(source: Source, reading: Reading, overrides: Overrides) -> Table:
     for position, column in enumerate(columns):
         column = column if present.all() else column.keep(present)
         columns[position] = _settle(column, named.get(column.name), bool(overrides.features))
-    table = Table(source.name, source.label, columns, reader.decimal, source.notes() + notes)
+    table = Table(
+        source.name,
+        source.label,
+        _in_order(columns, named),
+        source.named_columns,
+        source.as_written,
+        source.notes() + notes,
+    )
     if not table.with_role("feature"):
         why = "; ".join(f"{column.name}: {column.reason}" for column in columns[:8])
         raise KtrackError(
@@ -119,17 +129,39 @@ def read_table(source: Source, reading: Reading, overrides: Overrides) -> Table:
     return table
 
 
+def _in_order(columns: list[Column], named: dict[str, Role]) -> list[Column]:
+    """Named features take each other's places, so that they come in the order they were named."""
+    by_name = {column.name: column for column in columns}
+    wanted = (by_name[name] for name, role in named.items() if role == "feature")
+    return [next(wanted) if named.get(c.name) == "feature" else c for c in columns]
+
+
 def _without_total(table: pa.Table) -> tuple[pa.Table, list[str]]:
-    """Drop a closing row of totals, which would pass for one enormous customer."""
-    tail = table.slice(max(table.num_rows - 3, 0)).to_pylist()
-    written = [[cell for cell in row.values() if cell not in (None, "")] for row in tail]
-    while written and not written[-1]:
-        written.pop()
-    labelled = [bool(row) and _TOTAL.fullmatch(str(row[0]).strip()) for row in written]
-    if not labelled or not labelled[-1] or any(labelled[:-1]):
-        return table, []
-    rows = table.num_rows - len(tail) + len(written) - 1
-    return table.slice(0, rows), [f"Left out the closing '{written[-1][0]}' row."]
+    """Drop closing rows of totals, which would pass for enormous customers."""
+    end, notes = table.num_rows, []
+    for position in reversed(range(max(end - 5, 1), end)):
+        row = table.slice(position, 1).to_pylist()[0]
+        name, cell = next(((n, c) for n, c in row.items() if c not in (None, "")), (None, None))
+        if name is None:
+            continue
+        is_label = isinstance(cell, str) and _TOTAL.fullmatch(cell.strip())
+        # If other rows have the word too, it is a value: a rating may be "Average".
+        if not is_label or pc.index(table[name], cell).as_py() < position:
+            break
+        end = position
+        notes.append(f"Left out the closing '{cell}' row.")
+    return table.slice(0, end), notes
+
+
+def _rejoined(wanted: tuple[str, ...], names: list[str]) -> list[str]:
+    """Undo the splitting of a list at commas that belong to a column's name."""
+    parts, joined = list(wanted), []
+    while parts:
+        spans = (n for n in range(len(parts), 1, -1) if match_name(",".join(parts[:n]), names))
+        count = 1 if match_name(parts[0], names) else next(spans, 1)
+        joined.append(",".join(parts[:count]))
+        parts = parts[count:]
+    return joined
 
 
 def _named_roles(overrides: Overrides, names: list[str]) -> dict[str, Role]:
@@ -137,11 +169,11 @@ def _named_roles(overrides: Overrides, names: list[str]) -> dict[str, Role]:
         ("--features", overrides.features, "feature"),
         ("--ignore", overrides.ignore, "set aside"),
         ("--id", overrides.ids, "id"),
-        ("--truth", (overrides.truth,) if overrides.truth else (), "truth"),
+        ("--truth", () if overrides.truth is None else (str(overrides.truth),), "truth"),
     ]
     roles: dict[str, Role] = {}
     for option, wanted, role in options:
-        for name in wanted:
+        for name in _rejoined(wanted, names):
             found = match_name(name, names)
             if found is None:
                 raise KtrackError(f"{option}: no column '{name}'. {suggestion(name, names)}")
@@ -151,7 +183,8 @@ def _named_roles(overrides: Overrides, names: list[str]) -> dict[str, Role]:
 
 
 def _words(name: str) -> str:
-    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
+    apart = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", apart)).lower()
 
 
 def _classify(
@@ -171,31 +204,37 @@ def _classify(
         if dates.are_dates(text):
             return Column(name, "describe", "dates", text=text, is_date=True)
         head = as_text(text, tuple(MISSING)).drop_null().slice(0, 2_000)
-        padded = pc.any(pc.match_substring_regex(head, r"^0\d+$")).as_py() and not (
-            named == "feature" or pc.any(pc.match_substring_regex(head, r"\D")).as_py()
-        )
+        padded = named != "feature" and _are_padded(head)
         if padded or is_number(head).sum() * 2 < len(head):
             return _classify_text(name, text, is_id, "codes" if padded else "text")
     numbers = reader.read(cells)
     good, bad = int(np.count_nonzero(~np.isnan(numbers.values))), int(numbers.bad.sum())
     if bad and not is_typed_number(cells.type):
         # A few slips among numbers are an error; many different ones make it a column of text.
-        varied = len(as_text(cells).filter(numbers.bad).unique()) > 2 and bad > good / 9
+        varied = len(as_text(cells).filter(numbers.bad).unique()) > 2 and bad > good / 3
         if is_id or is_code or not may_be_feature or (varied and named != "feature"):
             reason = f"text ({good / (good + bad):.0%} of it numbers)"
             return _classify_text(name, as_text(cells, reader.reading.missing), is_id, reason)
     values = (
         reader.require(name, cells, numbers) if may_be_feature and not is_id else numbers.values
     )
-    if is_id:
+    whole = not np.any(values[:1_000] % 1 > 0)
+    if is_id and whole:
         return Column(name, "id", "named as an id", values)
     if is_code:
         return _classify_text(name, as_text(cells), is_id, "codes")
-    if sign := _identifies_rows(words, values, position):
+    if whole and (sign := _identifies_rows(words, values, position)):
         return Column(name, "id", sign, values)
-    if words == "year":
+    if _DATE_NAME.fullmatch(words) and whole and not np.any(values < 1_900):
         return Column(name, "describe", "a date", values)
     return Column(name, "feature", "", values)
+
+
+def _are_padded(text: pa.ChunkedArray) -> bool:
+    """Digits of one length, some with leading zeros: 007, 012, 113."""
+    if len(pc.utf8_length(text).unique()) != 1 or not pc.all(pc.utf8_is_digit(text)).as_py():
+        return False
+    return bool(pc.any(pc.match_substring_regex(text, r"^0\d\d")).as_py())
 
 
 def _classify_text(name: str, text: pa.ChunkedArray, is_id: bool, reason: str) -> Column:
@@ -207,9 +246,6 @@ def _classify_text(name: str, text: pa.ChunkedArray, is_id: bool, reason: str) -
 
 def _identifies_rows(words: str, values: Floats, position: int) -> str | None:
     """Being unique is not enough: incomes are. It takes a counter or a telling name as well."""
-    head = values[:1_000]
-    if np.any(head % 1 > 0):
-        return None
     values = values[~np.isnan(values)]
     # Only in first place, and from the start, is 5, 6, 7… likelier a counter than sorted ages.
     counts = len(values) >= 10 and bool(np.all(np.diff(values) == 1))
@@ -222,6 +258,8 @@ def _identifies_rows(words: str, values: Floats, position: int) -> str | None:
 
 def _settle(column: Column, named: Role | None, features_named: bool) -> Column:
     """Apply the user's word, and set aside what holds no information."""
+    if named == "truth" and column.gaps().all():
+        raise KtrackError(f"--truth: column '{column.name}' is empty.")
     if named is not None and named != "feature":
         option = {"set aside": "--ignore", "id": "--id", "truth": "--truth"}[named]
         return replace(column, role=named, reason=option)

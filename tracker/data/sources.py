@@ -3,8 +3,8 @@
 import csv
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,18 +22,20 @@ _BATCH_CELLS = 1_000_000
 @dataclass
 class Source:
     name: str  # what the dataset is called
-    label: str  # how a command would name it, without any folder
+    label: str  # how a command would name it; never an absolute path, which reports would carry
     read: Callable[[], pa.Table]
     batches: Callable[[], Iterator[pa.RecordBatch]]
     notes: Callable[[], list[str]] = list
     separator: str | None = None
     named_columns: bool = True
+    as_written: dict[str, str] = field(default_factory=dict)  # name → the same before trimming
 
 
 def open_source(data: Any, reading: Reading) -> Source:
     """`data` is a path, a built-in name, a pandas or polars frame, an Arrow table or an array."""
     if not isinstance(data, str | os.PathLike):
-        return _in_memory("table", "DATA", data)
+        with explaining("the table"):
+            return _in_memory("table", "DATA", data)
     path = Path(data).expanduser()
     if not path.is_file():
         if isinstance(data, str) and builtin.is_builtin(data):
@@ -41,7 +43,8 @@ def open_source(data: Any, reading: Reading) -> Source:
         what = "is a folder" if path.is_dir() else "does not exist"
         raise KtrackError(f"{path} {what}. Give a file, or one of: {', '.join(builtin.NAMES)}.")
     with explaining(path.name):
-        return _OPENERS.get(path.suffix.lower(), _delimited)(path, reading)
+        source = _OPENERS.get(path.suffix.lower(), _delimited)(path, reading)
+    return source if path.is_absolute() else replace(source, label=str(path))
 
 
 @contextmanager
@@ -74,40 +77,53 @@ def _batch_rows(width: int) -> int:
 
 
 def _in_memory(name: str, label: str, data: Any) -> Source:
+    if hasattr(data, "collect"):  # a lazy frame
+        data = data.collect()
     if hasattr(data, "to_frame"):  # a series
         data = data.to_frame()
     if not hasattr(data, "columns"):
         return _array(name, label, data)
     check_table(*data.shape)
-    table = _plain(_from_pandas(data) if hasattr(data, "iloc") else pa.table(data))
-    rows = _batch_rows(table.num_columns)
-    return Source(name, label, lambda: table, lambda: iter(table.to_batches(rows)))
+    given = _from_pandas(data) if hasattr(data, "iloc") else pa.table(data)
+    table, rows = _plain(given), _batch_rows(given.num_columns)
+    source = Source(name, label, lambda: table, lambda: iter(table.to_batches(rows)))
+    source.as_written = dict(zip(table.column_names, given.column_names, strict=True))
+    source.named_columns = not all(isinstance(name, int) for name in data.columns)
+    return source
 
 
 def _from_pandas(frame: Any) -> pa.Table:
     def convert(series: Any) -> pa.Array:
-        try:
-            return pa.array(series, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # numbers and text in one column
-            return pa.array(series.astype("string"), from_pandas=True)
+        with suppress(pa.ArrowException, OverflowError):
+            array = pa.array(series, from_pandas=True)
+            if not isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
+                return array
+        # Numbers mixed with text, periods, intervals.
+        return pa.array(series.astype("string"), from_pandas=True)
 
-    names = layout.unique_names(frame.columns)
-    return pa.table([convert(series) for _, series in frame.items()], names)
+    return pa.table([convert(series) for _, series in frame.items()], list(map(str, frame.columns)))
 
 
 def _array(name: str, label: str, data: Any) -> Source:
+    if isinstance(data, np.ma.MaskedArray):
+        data = np.ma.filled(data.astype(float), np.nan)
     try:
         array = np.asarray(data)
     except ValueError:
         raise KtrackError("The rows of the array differ in length.") from None
-    if array.dtype.names:
-        return _in_memory(name, label, pa.table({n: array[n] for n in array.dtype.names}))
-    if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
-        raise KtrackError(
-            f"Expected rows × columns of numbers, not {array.ndim} dimensions of {array.dtype}."
-        )
+    if array.dtype.kind not in "biuf" and array.ndim <= 2:  # records, dicts, or rows with None
+        import pandas as pd
+
+        frame = pd.DataFrame(data)
+        named = not isinstance(frame.columns, pd.RangeIndex)
+        source = _in_memory(name, label, frame if named else frame.rename(columns=lambda _: ""))
+        source.named_columns = named
+        return source
+    if array.ndim not in (1, 2):
+        raise KtrackError(f"Expected rows × columns, not {array.ndim} dimensions.")
     array = array[:, None] if array.ndim == 1 else array
-    names = layout.unique_names([""] * min(array.shape[1], 1_000_000))
+    check_table(0, array.shape[1])
+    names = layout.unique_names([""] * array.shape[1])
 
     def batch(rows: Any) -> pa.RecordBatch:
         return pa.record_batch(list(np.ascontiguousarray(rows.T, dtype=np.float64)), names)
@@ -140,7 +156,8 @@ def _parquet(path: Path, reading: Reading) -> Source:
     def batches() -> Iterator[pa.RecordBatch]:
         return map(_plain, file.iter_batches(_batch_rows(len(names)), columns=names))
 
-    return Source(_stem(path), path.name, read, batches)
+    written = dict(zip(layout.unique_names(names), names, strict=True))
+    return Source(_stem(path), path.name, read, batches, as_written=written)
 
 
 def _workbook(path: Path, reading: Reading) -> Source:
@@ -150,7 +167,7 @@ def _workbook(path: Path, reading: Reading) -> Source:
         book = fastexcel.read_excel(path)
         sheets = book.sheet_names
         if reading.sheet is not None and reading.sheet not in sheets:
-            hint = suggestion(reading.sheet, sheets)
+            hint = suggestion(str(reading.sheet), sheets)
             raise KtrackError(f"{path.name} has no sheet '{reading.sheet}'. {hint}")
 
         def load(sheet: str, **options: Any) -> Any:
@@ -167,12 +184,24 @@ def _workbook(path: Path, reading: Reading) -> Source:
         body = load(sheet, skip_rows=found.first_row).to_arrow()
     except fastexcel.FastExcelError as error:
         raise ValueError(first_line(error)) from None
-    source = _in_memory(_stem(path), path.name, pa.table(body.columns, found.names))
+    source = _in_memory(
+        _stem(path), path.name, pa.table([_as_shown(c) for c in body.columns], found.names)
+    )
     notes = _layout_notes(found)
     if len(sizes) > 1:
         notes.append(f"Read sheet '{sheet}' of {len(sheets)}; --sheet picks another.")
     source.notes, source.named_columns = lambda: notes, found.has_header
+    source.as_written = dict(zip(found.names, found.as_written, strict=False))
     return source
+
+
+def _as_shown(column: pa.Array) -> pa.Array:
+    """A workbook knows only floats and moments, but ids should not come out as 1e+10."""
+    if pa.types.is_floating(column.type) or pa.types.is_timestamp(column.type):
+        with suppress(pa.ArrowInvalid):
+            simpler = column.cast(pa.int64() if pa.types.is_floating(column.type) else pa.date32())
+            return simpler if simpler.cast(column.type).equals(column) else column
+    return column
 
 
 def _delimited(path: Path, reading: Reading) -> Source:
@@ -185,7 +214,10 @@ def _delimited(path: Path, reading: Reading) -> Source:
         return _layout_notes(file.layout) + (skipped if file.skipped else [])
 
     named = file.layout.has_header
-    return Source(_stem(path), path.name, file.read, file.batches, notes, file.separator, named)
+    written = dict(zip(file.names, file.layout.as_written, strict=False))
+    return Source(
+        _stem(path), path.name, file.read, file.batches, notes, file.separator, named, written
+    )
 
 
 def _layout_notes(found: layout.Layout) -> list[str]:

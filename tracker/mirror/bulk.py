@@ -89,6 +89,9 @@ class BulkTransport:
         else:
             self.client().upload(run_id, folder, under)
 
+    def discard(self, run_id: str, names: Iterable[str]) -> None:
+        self.client().discard(run_id, names)
+
     def remove(self, run_ids: Iterable[str]) -> None:
         update = (
             "UPDATE runs SET lifecycle_stage = 'deleted', deleted_time = :now WHERE run_uuid = :id"

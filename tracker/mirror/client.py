@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mlflow import MlflowClient, entities
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from tracker.mirror.records import EXPERIMENT_TAGS, RUN_KEY, STATE, VIEW, VIEW_STATE, Found, Record
 from tracker.mirror.transport import experiment_names
@@ -48,6 +49,12 @@ class ClientTransport:
 
     def upload(self, run_id: str, folder: Path, under: str | None = None) -> None:
         self.client.log_artifacts(run_id, str(folder), under)
+
+    def discard(self, run_id: str, names: Iterable[str]) -> None:
+        location = self.client.get_run(run_id).info.artifact_uri
+        artifacts = get_artifact_repository(location, self.client.tracking_uri)
+        for name in {file.path for file in artifacts.list_artifacts()}.intersection(names):
+            artifacts.delete_artifacts(name)
 
     def remove(self, run_ids: Iterable[str]) -> None:
         for run_id in run_ids:

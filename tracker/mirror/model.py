@@ -9,10 +9,10 @@ from tracker.specs import Row
 
 _REQUIREMENTS = ("scikit-learn", "skops", "numpy", "pandas")
 # skops loads only types that it trusts or that are listed.
-_TRUSTED = ["numpy.dtype", "numpy.mean"]
+_TRUSTED = ["numpy.dtype", "numpy.sum", "numpy.asarray", "numpy.strings.strip"]
 
 
-def save_model(pipeline: Any, example: Any, metadata: Row, path: Path) -> None:
+def save_model(pipeline: Any, metadata: Row, path: Path) -> None:
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     import mlflow.sklearn
 
@@ -25,5 +25,5 @@ def save_model(pipeline: Any, example: Any, metadata: Row, path: Path) -> None:
         pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
         # No signature: MLflow would refuse integers where it says double, and users have both.
         signature=False,
-        metadata=metadata | {"columns": list(example.columns)},
+        metadata=metadata,
     )

@@ -20,6 +20,9 @@ class Transport(Protocol):
     def upload(self, run_id: str, folder: Path, under: str | None = None) -> None:
         """Add a folder's files to a run's artifacts."""
 
+    def discard(self, run_id: str, names: Iterable[str]) -> None:
+        """Erase these files and folders among a run's artifacts."""
+
     def remove(self, run_ids: Iterable[str]) -> None:
         """Delete runs as MLflow does: into its bin, until `mlflow gc`."""
 

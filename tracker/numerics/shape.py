@@ -112,7 +112,7 @@ class Shapes:
         return float(certainty - mixture.bic(table) / (2 * n))
 
     def probe(self, k: int) -> list[float]:
-        """The valleys of a quick fit, to see whether the table has many more peaks than searched."""
+        """The valleys of a quick fit, to see whether there are more peaks than searched for."""
         best = best_of(self.points, k, range(2), FitSettings(max_iter=30))
         return self.valleys(best.centers, best.labels, np.unique(best.labels).astype(int)).merges
 

@@ -70,7 +70,7 @@ def axes(
     found.set_title("", y=1)
     for axis in (found.xaxis, found.yaxis):
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: _short_number(value)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: short_number(value)))
     return found
 
 
@@ -91,7 +91,7 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def _short_number(value: float) -> str:
+def short_number(value: float) -> str:
     for size, suffix in ((1e15, None), (1e9, "bn"), (1e6, "m"), (1e3, "k")):
         if abs(value) >= max(size, 1e4):
             return f"{value / size:.10g}{suffix}" if suffix else f"{value:.3g}"

@@ -47,7 +47,8 @@ EVIDENCE = {
     ),
     "gap": Kind(
         "Gap statistic",
-        "How much tighter the clusters are than in uniform noise, with one standard error.",
+        "How much tighter the clusters are than in uniform noise. The bars, often smaller than "
+        "the dots, are one standard error.",
         curve_charts.gap,
         "gap",
     ),
@@ -85,7 +86,8 @@ SEGMENTS = {
     ),
     "heatmap": Kind(
         "What sets each segment apart",
-        "Standard deviations above (red) or below (blue) the mean of all rows.",
+        "Standard deviations above (red) or below (blue) the mean of all rows; the darkest is "
+        "2.5 or more.",
         segment_charts.heatmap,
     ),
     "silhouette_profile": Kind(

@@ -17,7 +17,7 @@ class Compared:
 
     @property
     def one_matrix(self) -> bool:
-        return "prepared matrix" not in self.differences
+        return len({analysis.history.sweep["dataset_id"] for analysis in self.analyses}) == 1
 
 
 def summary_blocks(compared: Compared) -> list[Block]:
@@ -63,17 +63,29 @@ def build(compared: Compared) -> Document:
         Chart(n, title, text, cast(Canvas, p.figure).svg()) for n, (title, text, p) in plots.items()
     ]
 
-    ks = sorted({analysis.chosen_k for analysis in analyses})
-    if all(analysis.verdict.structure == "none" for analysis in analyses):
-        headline = "None of these sweeps finds natural clusters."
-    elif len(ks) == 1:
-        headline = f"All {len(analyses)} sweeps settle on k = {ks[0]}."
-    else:
-        headline = f"The sweeps differ: k = {', '.join(map(str, ks[:-1]))} or {ks[-1]}."
     names = ", ".join(analysis.name for analysis in analyses)
     return Document(
-        "Comparison", names, headline, "", summary_blocks(compared), {"Curves": [Gallery(charts)]}
+        "Comparison",
+        names,
+        _headline(compared),
+        "",
+        summary_blocks(compared),
+        {"Curves": [Gallery(charts)]},
     )
+
+
+def _headline(compared: Compared) -> str:
+    found = [a.chosen_k for a in compared.analyses if a.decision or a.verdict.structure != "none"]
+    ks, count = " or ".join(map(str, sorted(set(found)))), len(compared.analyses)
+    if not found:
+        return "None of these sweeps finds natural clusters."
+    if len(found) < count:
+        return f"Clusters show in {len(found)} of the {count} sweeps, at k = {ks}."
+    if len(set(found)) > 1:
+        return f"The sweeps differ: k = {ks}."
+    known = [row["adjusted_rand"] for row in compared.agreement if row["adjusted_rand"] is not None]
+    differently = ", but group the rows differently" if min(known, default=1) < 0.8 else ""
+    return f"All {count} sweeps have k = {ks}{differently}."
 
 
 def _verdicts(compared: Compared) -> Table:
@@ -86,20 +98,23 @@ def _verdicts(compared: Compared) -> Table:
             analysis.verdict.structure,
             "" if best["stability"] is None else f"{best['stability']:.2f}",
             tables.percent(best["smallest_cluster"] / analysis.history.sweep["n_rows"]),
-            "tie" if init.tie else init.init,
+            "" if init.p_value is None else "tie" if init.tie else init.init,
             *[tables.precise(best["inertia"])] * compared.one_matrix,
         ])  # fmt: skip
     headers = ["sweep", "k", "structure", "stability", "smallest", "init"]
     return Table(headers + ["inertia"] * compared.one_matrix, rows, frozenset({0, 2, 5}))
 
 
-def _agreement(compared: Compared) -> Block:
+def _agreement(compared: Compared) -> Table:
+    def shown(index: float | None) -> str:
+        return "too few rows" if index is None else f"{index:.2f}"
+
     rows = [
-        [row["a"], row["b"], f"{row['shared_rows']:,}", f"{row['adjusted_rand']:.2f}"]
-        for row in compared.agreement
-        if row["adjusted_rand"] is not None
+        [r["a"], r["b"], f"{r['shared_rows']:,}", shown(r["adjusted_rand"])]
+        for r in compared.agreement
     ]
-    if not rows:
-        return Text("They share too few rows to tell.")
-    caption = "Adjusted Rand index on the sampled rows that both have: 1 is the same, 0 is chance."
+    caption = (
+        "Adjusted Rand index: 1 is the same, 0 is chance. It uses the sampled rows that have the "
+        "same numbers in both tables."
+    )
     return Table(["sweep", "and", "rows", "agreement"], rows, frozenset({0, 1}), caption=caption)

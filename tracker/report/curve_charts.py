@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from tracker.report.canvas import INK, MUTED, legend, over_k, shorten
+from tracker.report.canvas import INK, MUTED, legend, over_k, short_number, shorten
 from tracker.report.material import COLOURS, Material
 from tracker.specs import ALL_VALLEYS, REFINED, Analysis
 
@@ -33,7 +33,12 @@ def inertia(material: Material, k: int) -> Axes:
         )
     else:
         chart.text(0.98, 0.92, "no elbow", transform=chart.transAxes, ha="right", color=RED)
-    chart.set_ylim(bottom=0)
+    if 0 < min(best.values()) < max(best.values()) / 50:  # or a late elbow would lie flat on zero
+        chart.set(yscale="log", ylabel="inertia, log scale")
+        chart.yaxis.set_major_formatter(lambda value, _: short_number(value))
+        chart.minorticks_off()
+    else:
+        chart.set_ylim(bottom=0)
     return chart
 
 
@@ -121,7 +126,11 @@ def together(analyses: list[Analysis], measure: str) -> Axes:
         # Starting with the number also keeps matplotlib from hiding a name that starts with _.
         label = f"{i + 1}: {shorten(analysis.name, 16)}" if len(analyses) < 4 else str(i + 1)
         chart.plot(
-            list(values), list(values.values()), style, color=COLOURS[i % len(COLOURS)], label=label
+            list(values),
+            list(values.values()),
+            style,
+            color=COLOURS[i % len(COLOURS)],
+            label=label if values else None,
         )
     chart.set_ylim(0, 1.03)
     legend(chart)

@@ -26,16 +26,18 @@ def scatter(material: Material, k: int) -> Axes:
         y = np.random.default_rng(0).uniform(-1, 1, len(x))  # one feature: spread out to be seen
     chart = axes(names[0], names[1], height=4.9)
     segments = history.segments(k)
-    size, badge = (4.5 if len(x) < 500 else 3), (17 if len(segments) <= 20 else 12)
+    size, crowded = (4.5 if len(x) < 500 else 3), len(segments) > 15
     for segment in segments:
         rows, number = labels == segment["cluster"], segment["segment"]
         marker = _MARKERS[(number - 1) % len(_MARKERS)]
         chart.plot(x[rows], y[rows], marker, color=colour(number), ms=size, mew=0, alpha=0.65)
         at = segment["x"], segment["y"]
-        chart.plot(*at, "o", ms=badge, mfc="white", mec=colour(number), mew=2, zorder=3)
-        chart.text(
-            *at, str(number), ha="center", va="center_baseline", size=badge * 0.58, weight="bold"
-        )
+        if crowded:  # a badge would hide its whole cluster
+            chart.plot(*at, ".", color=INK, ms=3, zorder=3)
+            chart.annotate(str(number), at, (4, 4), textcoords="offset points", size=8)
+        else:
+            chart.plot(*at, "o", ms=17, mfc="white", mec=colour(number), mew=2, zorder=3)
+            chart.text(*at, str(number), ha="center", va="center_baseline", weight="bold")
     if len(sample["axes"]) == 1:
         chart.set_yticks([])
     if history.outliers(k):

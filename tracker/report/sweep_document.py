@@ -21,7 +21,7 @@ _SURENESS = {"clear": "Clear structure", "weak": "Weak structure", "none": "No s
 _SCALING = {
     "standard": "Each feature was standardised to mean 0 and standard deviation 1.",
     "robust": "Each feature was centred on its median and divided by its interquartile range.",
-    "log": "Each feature was put on a log scale (asinh) and then standardised.",
+    "log": "Each feature was put on a log scale and then standardised.",
     "none": "The features were clustered in their own units.",
 }
 
@@ -31,13 +31,17 @@ def opening(analysis: Analysis) -> Document:
     history, verdict, k = analysis.history, analysis.verdict, analysis.chosen_k
     sweep, segments = history.sweep, history.segments(k)
     picks = [pick.k for pick in verdict.criteria.values() if pick.k]
-    support = f"{picks.count(verdict.k)} of the {len(picks)} single criteria that name a k agree."
+    support = f"{picks.count(verdict.k)} of {len(picks)} single criteria also pick k = {verdict.k}."
     support += f" The runner-up is k = {verdict.runner_up}." if verdict.runner_up else ""
+    headline, badge = verdict.headline, _SURENESS[verdict.structure]
     blocks: list[Block] = [Bullets([*verdict.reasons, support, f"Init: {analysis.init.reason}"])]
-    blocks += [Text(note, "note") for note in verdict.notes]
+    blocks += [Text(caution, "note") for caution in analysis.cautions]
+    chosen: list[Block] = []
     if decision := analysis.decision:
-        chosen = f"Chosen on {decision['decided_at']:%Y-%m-%d}: k = {k}. {decision['why']}"
-        blocks.append(Text(chosen, "lead"))
+        chosen = [Text(f"Chosen on {decision['decided_at']:%Y-%m-%d}: {decision['why']}", "lead")]
+    if k != verdict.k:
+        headline, badge = f"k = {k} was chosen.", ""
+        blocks.insert(0, Text(f"From the data alone: {verdict.headline}", "heading"))
     largest = max(segment["share"] for segment in segments)
     bars = [
         Bar(
@@ -51,8 +55,8 @@ def opening(analysis: Analysis) -> Document:
     ]
     features = sum(row["role"] == "feature" for row in sweep["roles"])
     subtitle = f"{sweep['n_rows']:,} rows × {features:,} features · {len(history.runs):,} runs"
-    badge = _SURENESS[verdict.structure]
-    return Document(analysis.name, subtitle, verdict.headline, badge, [*blocks, Bars(bars)])
+    blocks = [*chosen, *blocks, Bars(bars)] if k == verdict.k else [*chosen, Bars(bars), *blocks]
+    return Document(analysis.name, subtitle, headline, badge, blocks)
 
 
 def glance(material: Material) -> Document:
@@ -75,7 +79,7 @@ def build(material: Material) -> Document:
             Text("What each criterion picks", "heading"),
             tables.criteria_table(analysis),
             Text("The best run of each k", "heading"),
-            tables.k_table(analysis),
+            tables.k_table(analysis, labels=True),
         ],
         "Inits": [
             Text(analysis.init.reason, "lead"),

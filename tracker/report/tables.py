@@ -49,10 +49,10 @@ def _table(rows: Sequence[Row], columns: _Columns, marked: int | None = None) ->
     return Table(list(shown), cells, words, marked)
 
 
-def k_table(analysis: Analysis, most_rows: int | None = None) -> Table:
+def k_table(analysis: Analysis, most_rows: int | None = None, *, labels: bool = False) -> Table:
     verdict, picked = analysis.verdict, defaultdict(list)
     for name, pick in verdict.criteria.items():
-        picked[pick.k].append(name)
+        picked[pick.k].append(pick.label if labels else name)
     rows: list[Row] = [
         row | {"picked": ", ".join(picked[row["k"]])} for row in analysis.history.curve
     ]
@@ -159,7 +159,10 @@ def profile_table(analysis: Analysis, k: int, profiles: list[Row]) -> Table:
     caption += " * Not clustered on." * any(describes for describes, _, _ in cells)
     headers = ["segment", *map(segment_label, segments)]
     sizes = ["rows", *(f"{segment['size']:,}" for segment in segments)]
-    return Table(headers, [sizes, *rows], frozenset({0}), caption=caption)
+    grid = [headers, sizes, *rows]
+    if len(segments) > max(len(rows), 5):  # a long table reads better than a wide one
+        grid = [list(column) for column in zip(*grid, strict=True)]
+    return Table(grid[0], grid[1:], frozenset({0}), caption=caption)
 
 
 def _typical(profile: Row) -> str:
@@ -169,11 +172,7 @@ def _typical(profile: Row) -> str:
         return str(date(1970, 1, 1) + timedelta(days=int(profile["median"])))
     low, median, high = (number(profile[key]) for key in ("q1", "median", "q3"))
     if low == high:  # mostly one value, as in a 0/1 column: the mean says what the rest do
-        return (
-            median
-            if number(profile["mean"]) == median
-            else f"{median} (mean {number(profile['mean'])})"
-        )
+        return median if number(profile["mean"]) == median else f"mean {number(profile['mean'])}"
     return f"{median} ({low} to {high})"
 
 

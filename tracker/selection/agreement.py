@@ -21,9 +21,9 @@ def adjusted_rand(pairs: Counter[tuple[int, int]]) -> float:
 
 
 def init_across(histories: list[History]) -> InitVerdict:
-    """Every k of every sweep counts once. Sweeps that tried fewer inits cannot be paired."""
-    most = max(len(history.sweep["options"]["init"]) for history in histories)
-    alike = [history for history in histories if len(history.sweep["options"]["init"]) == most]
+    """Every k of every sweep counts once. Sweeps that tried other inits cannot be paired."""
+    most = max((history.sweep["options"]["init"] for history in histories), key=len)
+    alike = [history for history in histories if history.sweep["options"]["init"] == most]
     summaries, runs = [], []
     for position, history in enumerate(alike):
         # Offsetting k keeps each sweep's inertias relative to its own best.

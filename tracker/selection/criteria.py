@@ -32,9 +32,9 @@ class Curve:
 
     @cached_property
     def inertia(self) -> dict[int, float]:
-        # One cluster's inertia is the total, which every run knows.
-        any_run = next(iter(self.rows.values()))
-        return {1: any_run["inertia"] + any_run["bcss"]} | self.values("inertia")
+        # One cluster's inertia is the total, which every run knows; it lets k = 2 be an elbow.
+        two = self.rows.get(2)
+        return ({1: two["inertia"] + two["bcss"]} if two else {}) | self.values("inertia")
 
     @cached_property
     def peak_support(self) -> dict[int, float]:
@@ -76,11 +76,11 @@ def _extreme(values: dict[int, float], curve: Curve, sign: int, reason: str) -> 
 
 
 def _highest(measure: str) -> Rule:
-    return lambda curve: _extreme(curve.values(measure), curve, 1, "highest, at {:.4g}")
+    return lambda curve: _extreme(curve.values(measure), curve, 1, "highest, at {:,.3f}")
 
 
 def _lowest(measure: str) -> Rule:
-    return lambda curve: _extreme(curve.values(measure), curve, -1, "lowest, at {:.4g}")
+    return lambda curve: _extreme(curve.values(measure), curve, -1, "lowest, at {:,.3f}")
 
 
 def _kneedle(curve: Curve) -> Pick:
@@ -109,7 +109,7 @@ def _peaks(curve: Curve) -> Pick:
     support = {k: share for k, share in curve.peak_support.items() if share >= 0.25}
     if not support.keys() & set(curve.allowed):
         return Pick(None, "no steady number of density peaks")
-    return _extreme(support, curve, 1, "this many density peaks in {:.0%} of the counts")
+    return _extreme(support, curve, 1, "the number of dense groups that finer splits keep showing")
 
 
 CRITERIA = {

@@ -44,7 +44,9 @@ def compare(summaries: list[Row], runs: list[Row]) -> InitVerdict:
     table = [_summary(init, rows, excess[init]) for init, rows in sorted(by_init.items())]
     table.sort(key=lambda row: row["mean_excess"])
     if len(table) == 1:
-        return InitVerdict(table[0]["init"], False, None, "It is the only init tried.", table)
+        return InitVerdict(
+            table[0]["init"], False, None, f"{table[0]['init']} had no rival.", table
+        )
 
     first, second = (excess[row["init"]] for row in table[:2])
     # Runs with one seed share their first draws across k, so a seed is one observation.
@@ -59,11 +61,11 @@ def compare(summaries: list[Row], runs: list[Row]) -> InitVerdict:
 
     table.sort(key=lambda row: (-round(row["share_best"], 9), row["mean_iterations"]))
     surer = table[0]["share_best"] > table[1]["share_best"] + 1e-9
-    why = "reaches the best more often" if surer else "needs no more iterations"
+    why = "reaches the best more often" if surer else "converges at least as fast"
     if not any(map(any, pairs.values())):
         evidence = "both reach the same optimum"
     elif len(pairs) < _FEWEST_SEEDS:
-        evidence = f"it takes {_FEWEST_SEEDS} seeds to tell them apart"
+        evidence = f"too few seeds to tell; it takes {_FEWEST_SEEDS}"
     else:
         evidence = f"p = {p_value:.2g}"
     reason = f"A tie ({evidence}); {table[0]['init']} {why}."
@@ -86,7 +88,7 @@ def _excess(summaries: list[Row], runs: list[Row]) -> dict[str, dict[tuple[int, 
 
 def _summary(init: str, rows: list[Row], excess: dict[tuple[int, int], float]) -> Row:
     share = fmean(row["share_best"] for row in rows)
-    summary = {
+    summary: Row = {
         "init": init,
         "runs": sum(row["runs"] for row in rows),
         "mean_excess": fmean(excess.values()),
@@ -96,5 +98,6 @@ def _summary(init: str, rows: list[Row], excess: dict[tuple[int, int], float]) -
     }
     if len(rows) == 1:  # inertias of different k cannot be averaged
         summary |= {key: rows[0][key] for key in ("best_inertia", "mean_inertia", "inertia_spread")}
+        summary["inertia_spread"] *= summary["inertia_spread"] > 1e-12 * summary["best_inertia"]
         summary["starts_for_99"] = starts_needed(share)
     return summary

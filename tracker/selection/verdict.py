@@ -59,7 +59,8 @@ def decide(rows: list[Row], probe: list[float], constraints: Constraints) -> Ver
             notes.append(f"{method} picks no k ({picks[method].reason}), so all evidence decides.")
             method = COMBINED
         k = picked or k
-    structure: Structure = "none" if not clustered else "clear" if _is_clear(curve, k) else "weak"
+    clear = _is_clear(curve, k) and _is_confirmed(curve, k)
+    structure: Structure = "none" if not clustered else "clear" if clear else "weak"
     reasons = _reasons(curve, k, structure)
     if method != COMBINED:
         reasons.insert(0, f"{CRITERIA[method].label}: {picks[method].reason}.")
@@ -74,10 +75,10 @@ def _constrained(rows: list[Row], constraints: Constraints) -> Curve:
     inside = [row for row in rows if between is None or row["k"] in between]
     if not inside:
         raise KtrackError(f"--between: this sweep has k from {rows[0]['k']} to {rows[-1]['k']}.")
-    allowed = [row["k"] for row in inside if row["smallest_cluster"] >= constraints.min_rows]
+    allowed = [row["k"] for row in inside if _smallest(row) >= constraints.min_rows]
     splits = [row for row in inside if row["k"] > 1]
     if not allowed or (splits and allowed == [1]):
-        most = max(row["smallest_cluster"] for row in splits or inside)
+        most = max(map(_smallest, splits or inside))
         raise KtrackError(
             f"--min-size: no k qualifies; the best has {most:,} rows in its smallest."
         )
@@ -92,6 +93,10 @@ def _constrained(rows: list[Row], constraints: Constraints) -> Curve:
     if not any(k > 1 for k in sound):
         sound = [k for k in allowed if k == 1 or curve.segments(k) > 1]
     return replace(curve, allowed=sound if any(k > 1 for k in sound) else allowed)
+
+
+def _smallest(row: Row) -> int:
+    return int(row.get("smallest_segment") or row["smallest_cluster"])
 
 
 def _scores(curve: Curve) -> dict[int, float]:
@@ -117,6 +122,12 @@ def _is_clear(curve: Curve, k: int) -> bool:
     row = curve.rows[k]
     parted = (row.get("separation") or 0) >= ALL_VALLEYS and row["valley_depth"] >= _CLEAR_DEPTH
     return parted or _is_exact(curve, k) or _is_far_apart(row)
+
+
+def _is_confirmed(curve: Curve, k: int) -> bool:
+    """Valleys alone are one witness; an elbow or a steady count of peaks is the second."""
+    steady = curve.peak_support.get(k, 0) >= 0.75
+    return steady or elbow.elbow(curve.inertia, [k]).k == k or k not in elbow.bends(curve.inertia)
 
 
 def _is_far_apart(row: Row) -> bool:
@@ -151,21 +162,25 @@ def _headline(curve: Curve, k: int, structure: Structure, method: str) -> str:
     if method != COMBINED:
         found = "No natural clusters" if structure == "none" else f"The structure is {structure}"
         return f"{found}; {CRITERIA[method].label} picks k = {k}."
-    if structure == "none" and k == 1:
-        return "No clusters: only k = 1 was tried."
+    if k == 1:
+        return "k = 1: no split was tried, or none is allowed."
     if structure == "none":
         split = "most stable" if curve.values("stability") else "best-scoring"
         return f"No natural clusters. If you need segments anyway, the {split} split is k = {k}."
-    quality = "clearly separated" if structure == "clear" else "not all clearly separated"
-    return f"k = {k}: {segments}, {quality}."
+    doubt = "but the evidence is mixed" if _is_clear(curve, k) else "not all clearly separated"
+    return f"k = {k}: {segments}, {'clearly separated' if structure == 'clear' else doubt}."
 
 
 def _reasons(curve: Curve, k: int, structure: Structure) -> list[str]:
+    if k == 1:
+        return []
     row, reasons = curve.rows[k], []
     if structure == "none":
         reasons.append("At no k do the rows thin out between clusters by more than chance would.")
     elif structure == "clear":
         reasons.append("The rows thin out sharply between every pair of neighbouring segments.")
+    elif _is_clear(curve, k):
+        reasons.append("The rows thin out between the segments, but the inertia has no elbow here.")
     elif "valleys" in row:
         count = peaks(row["valleys"], ALL_VALLEYS)
         reasons.append(
@@ -178,11 +193,9 @@ def _reasons(curve: Curve, k: int, structure: Structure) -> list[str]:
         reasons.append(f"The inertia falls {elbow.times(bend)} faster before k = {k} than after.")
     if structure != "none" and curve.peak_support.get(k, 0) >= 0.5:
         reasons.append("Finer splits show the same number of density peaks.")
-    if k > 1:
-        stable = row.get("stability")
-        again = "" if stable is None else f"; refits on resampled rows match it {stable:.0%}"
-        reasons.append(f"This split explains {row['explained']:.0%} of the variance{again}.")
-    return reasons
+    stable = row.get("stability")
+    again = "" if stable is None else f"; refits on resampled rows match it {stable:.0%}"
+    return [*reasons, f"k = {k} explains {row['explained']:.0%} of the variance{again}."]
 
 
 def _range_notes(curve: Curve, k: int, structure: Structure, probe: list[float]) -> list[str]:
@@ -190,6 +203,9 @@ def _range_notes(curve: Curve, k: int, structure: Structure, probe: list[float])
     if found > last:
         wider = found * 3 // 2 + 2
         return [f"The range is too short: about {found} density peaks show. Try --k 1-{wider}."]
+    own = peaks(curve.rows[k].get("valleys", []), ALL_VALLEYS)
+    if structure != "none" and own > 1 and own not in curve.rows:
+        return [f"{own} density peaks show, but k = {own} was not tried. Try --k 1-{last}."]
     if k == last > 1 and structure != "none" and not _is_exact(curve, k):
         return [f"k = {k} is the largest tried, so the range may be too short. Try --k 1-{2 * k}."]
     return []
