@@ -29,7 +29,7 @@ KILLS_PER_ROUND = 10
 def one_round(chance):
     """Returns the number of kills. They come later and later, so that they reach every stage."""
     kills = 0
-    for moment in sorted(chance.uniform(1.2, 5.5) for _ in range(KILLS_PER_ROUND)):
+    for moment in sorted(chance.uniform(1, 4.5) for _ in range(KILLS_PER_ROUND)):
         process = start(*COMMAND)
         try:
             _, stderr = process.communicate(timeout=moment)

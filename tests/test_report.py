@@ -151,8 +151,7 @@ def test_the_ui_link_lands_on_the_sweep(browser, local_mlflow):
         page.goto(link)
         expect(page.get_by_role("link", name="synthetic_customers").first).to_be_visible()
         children = page.get_by_role("link", name="random seed=0")
-        page.wait_for_load_state("networkidle")  # a click during the first load is lost
-        page.on("request", lambda r: print(r.url[-40:], r.post_data))
+        page.on("request", lambda r: "runs/search" in r.url and print(r.post_data))
         runs = result.runs.query("init == 'random'")
         for measure in ("inertia", "k"):  # as text, 9 would sort above 11
             ks = runs.sort_values(measure, ascending=False).k

@@ -74,7 +74,7 @@ def plan(
     progress: Progress,
 ) -> Iterator[Job]:
     if not kernels.are_compiled():
-        progress.note("First run: compiling the numerics, which takes a few seconds once.")
+        progress.note("First run: compiling the numerics, which takes ten seconds or so, once.")
     # ktrack spreads the work over the cores itself; BLAS threads would only make sums vary.
     with threadpool_limits(1, "blas"), warnings.catch_warnings():
         # The ellipsoid fit stops after a few steps by design.

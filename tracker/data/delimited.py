@@ -82,7 +82,7 @@ class Delimited:
 
     def _batches(self, types: dict[str, pa.DataType]) -> Iterator[pa.RecordBatch]:
         self.skipped = 0
-        block = max(4 * _BLOCK, 4_096 * len(self.names))
+        block = max(_BLOCK, 4_096 * len(self.names))
         encoding = self.encoding.removesuffix("-sig")
         with pa.input_stream(self.path) as stream:
             batches = pyarrow.csv.open_csv(

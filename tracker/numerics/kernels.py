@@ -27,14 +27,17 @@ CHUNK = 128
 _F = TypeVar("_F", bound=Callable[..., object])
 
 
-def _compiled(*liberties: str) -> Callable[[_F], _F]:
+def _compiled(*liberties: str, inner: bool = False) -> Callable[[_F], _F]:
     options = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(Callable[[_F], _F], numba.njit(fastmath=set(liberties), **options))
+    compiler = numba.njit(fastmath={"contract", *liberties}, no_cpython_wrapper=inner, **options)
+    return cast(Callable[[_F], _F], compiler)
 
 
-_kernel = _compiled("contract")
+_kernel = _compiled()
+# Only other kernels call these, which saves compiling a way in from Python.
+_inner = _compiled(inner=True)
 # May add along a row in SIMD lanes: another order than written, but always the same one.
-_summing_kernel = _compiled("contract", "reassoc")
+_summing = _compiled("reassoc", inner=True)
 
 
 def are_compiled() -> bool:
@@ -43,7 +46,7 @@ def are_compiled() -> bool:
     return any(cache.glob("kernels.lloyd-*.nbc"))
 
 
-@_kernel
+@_inner
 def _four(rows: Ints, at: int) -> tuple[np.uint64, np.uint64, np.uint64, np.uint64]:
     """Unsigned, which spares numba a check for negative indexes."""
     last = len(rows) - 1
@@ -51,7 +54,7 @@ def _four(rows: Ints, at: int) -> tuple[np.uint64, np.uint64, np.uint64, np.uint
     return r0, r1, np.uint64(rows[min(at + 2, last)]), np.uint64(rows[min(at + 3, last)])
 
 
-@_kernel
+@_inner
 def _gather(matrix: Floats, rows: Ints, start: int, tile: Floats) -> None:
     """Transpose the listed rows from `start` on into the tile; the last one pads a short tile."""
     for quad in range(TILE // 4):
@@ -62,7 +65,7 @@ def _gather(matrix: Floats, rows: Ints, start: int, tile: Floats) -> None:
             tile[j, b + 2], tile[j, b + 3] = matrix[r2, j], matrix[r3, j]
 
 
-@_kernel
+@_inner
 def _tile_squares(tile: Floats, points: Floats, out: Floats) -> None:
     """out[p, b] = squared distance from points[p] to column b of the tile."""
     count, width = points.shape
@@ -85,7 +88,7 @@ def _tile_squares(tile: Floats, points: Floats, out: Floats) -> None:
                 out[p, b] += d0 * d0
 
 
-@_summing_kernel
+@_summing
 def _row_squares(matrix: Floats, rows: Ints, start: int, points: Floats, out: Floats) -> None:
     """The same for wide rows, which fill SIMD registers as they lie: four rows by two points at
     a time, so that each value loaded is used several times."""
@@ -106,7 +109,7 @@ def _row_squares(matrix: Floats, rows: Ints, start: int, points: Floats, out: Fl
             out[q, b], out[q, b + 1], out[q, b + 2], out[q, b + 3] = q0, q1, q2, q3
 
 
-@_kernel
+@_inner
 def _squares(
     matrix: Floats, rows: Ints, start: int, points: Floats, tile: Floats, out: Floats
 ) -> None:
@@ -181,7 +184,7 @@ def greedy_pick(matrix: Floats, rows: Ints, candidates: Floats, closest: Floats)
     return int(winner)
 
 
-@_kernel
+@_inner
 def _reassign(
     matrix: Floats,
     origin: Floats,
@@ -230,7 +233,7 @@ def _reassign(
     return moves
 
 
-@_summing_kernel
+@_summing
 def _square_to(matrix: Floats, row: int, centers: Floats, center: int) -> float:
     total = 0.0
     for j in range(matrix.shape[1]):
@@ -239,7 +242,7 @@ def _square_to(matrix: Floats, row: int, centers: Floats, center: int) -> float:
     return total
 
 
-@_kernel
+@_inner
 def _fill_empty(
     matrix: Floats, origin: Floats, centers: Floats, labels: Labels, sums: Floats, sizes: Ints
 ) -> None:

@@ -11,6 +11,10 @@ from tracker.fits import Fit
 from tracker.numerics import kernels
 from tracker.specs import FitSettings, Start
 
+# scikit-learn spends time in proportion to all rows on drawing each mini-batch, and stops after
+# a few hundred of them. So on longer tables they are drawn from a sample of this size.
+MINIBATCH_ROWS = 200_000
+
 
 class Points:
     """A matrix, (rows, columns), with what every fit on it needs."""
@@ -138,7 +142,7 @@ def minibatch(points: Points, start: Start, settings: FitSettings) -> Partition:
         compute_labels=False,
     )
     with threadpool_limits(1, "openmp"):  # this thread is one worker among several
-        model.fit(points.matrix)
+        model.fit(points.matrix[sample_rows(points.n, MINIBATCH_ROWS, start.seed)])
     centers = model.cluster_centers_
     labels = nearest(points.matrix, centers).labels
     return Partition(centers, labels, int(model.n_iter_), model.n_iter_ < settings.max_iter)
