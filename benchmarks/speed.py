@@ -51,7 +51,7 @@ def full(_):
     for shape in [(300, 4, 3), (2_000, 768, 8), (11_000, 14, 1), (6_000, 2, 40), (200_000, 20, 6)]:
         quick, default = (new_sweep(csv(*shape), *flag).seconds for flag in (["--quick"], []))
         work = f"Full analysis, {shape[0]:,} × {shape[1]}, {shape[2]} clusters"
-        show(work, default, "`--quick`", quick, f"{default / quick:.1f}× the time")
+        show(work, default, note=f"{default / quick:.1f}× the time of `--quick`")
 
 
 def our_fits(matrix, starts, workers=CORES):
@@ -107,7 +107,7 @@ def fits(arguments):
 
     starts = [Start(k, init, seed) for k in range(12, 0, -1) for seed in range(4) for init in INITS]
     matrix = table(100_000, 16, 6)
-    one, two = (min(timed(our_fits, matrix, starts, n)[0] for _ in range(2)) for n in (1, 2))
+    one, two = (min(timed(our_fits, matrix, starts, n)[0] for _ in range(4)) for n in (1, 2))
     show("96 fits on two cores, 100,000 × 16", two, "one core", one)
 
 
@@ -180,8 +180,8 @@ def store(_):
         }
         for name, command in commands.items():
             ours = quickest(KTRACK, *command).seconds
-            note = f"{ours / bare:.1f}× the time"
-            show(f"{name}, store of 100,000 runs", ours, "importing `sqlalchemy.orm`", bare, note)
+            note = f"{ours / bare:.1f}× the time of importing `sqlalchemy.orm`"
+            show(f"{name}, store of 100,000 runs", ours, note=note)
         show("`sync` of 90,240 runs", process(KTRACK, "sync").seconds)
         show("`sync` with nothing to send", process(KTRACK, "sync").seconds)
 

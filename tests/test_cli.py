@@ -67,6 +67,7 @@ def test_several_scales_are_several_sweeps():
 
 def test_reading_commands_create_nothing(home):
     assert ktrack_json("list") == ktrack_json("sync") == []
+    assert ktrack("--version").stdout.startswith("ktrack 0.")
     assert "no sweeps" in ktrack("select", status=1).stderr
     assert not home.exists()
 

@@ -67,7 +67,9 @@ def test_the_main_job_runs_from_a_read_only_install(route, tmp_path, local_mlflo
     # Permissions do not stop root, but a file in the place of the cache folder does.
     (site / "tracker" / "numerics" / "__pycache__").touch()
 
-    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    # One route may use the user's cache folder; the other has nowhere at all.
+    cache = tmp_path / "cache" if route == "wheel" else site / "borrowed.pth"
+    environment = os.environ | {"XDG_CACHE_HOME": str(cache)}
     done = call(
         "env/bin/ktrack", "run", EXAMPLE, "--k", "1-5", "--seeds", 2, "--json", env=environment
     )

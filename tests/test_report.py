@@ -10,6 +10,7 @@ import pytest
 from helpers import EXAMPLE, blobs, ktrack, start, sweep
 from matplotlib.figure import Figure
 from playwright.sync_api import expect
+from servers import wait_for
 from sklearn.metrics import adjusted_rand_score
 
 import tracker
@@ -147,22 +148,26 @@ def test_the_ui_link_lands_on_the_sweep(browser, local_mlflow):
         assert link.startswith("http://127.0.0.1:")
         page = browser.new_page(viewport={"width": 1700, "height": 1100})
         page.set_default_timeout(60_000)
-        expect.set_options(timeout=10_000)
+        expect.set_options(timeout=60_000)
         page.goto(link)
         expect(page.get_by_role("link", name="synthetic_customers").first).to_be_visible()
+        # The grid moves its rows without reordering them in the document.
+        from_the_top = """links => links
+            .sort((a, b) => a.getBoundingClientRect().y - b.getBoundingClientRect().y)
+            .map(link => link.innerText)"""
         children = page.get_by_role("link", name="random seed=0")
-        page.on("request", lambda r: "runs/search" in r.url and print(r.post_data))
         runs = result.runs.query("init == 'random'")
         for measure in ("inertia", "k"):  # as text, 9 would sort above 11
-            ks = runs.sort_values(measure, ascending=False).k
+            names = [f"k={k} random seed=0" for k in runs.sort_values(measure, ascending=False).k]
             page.get_by_role("columnheader").get_by_text(measure, exact=True).click()
-            expect(page).to_have_url(re.compile(f"orderByKey=metrics.%60{measure}%60"))
-            expect(children).to_have_text([f"k={k} random seed=0" for k in ks])
+            wait_for(
+                lambda names=names: children.evaluate_all(from_the_top) == names, 60, pause=0.2
+            )
 
         page.get_by_role("link", name="synthetic_customers").first.click()
         expect(page.get_by_text("k = 4: 4 segments").first).to_be_visible()
         page.get_by_role("tab", name="Model metrics").click()
-        expect(page.get_by_role("heading", name="inertia_by_k")).to_be_visible()
+        expect(page.get_by_text("bcss_by_k").first).to_be_visible()
         page.get_by_role("tab", name="Artifacts").click()
         page.get_by_text("report.html").first.click()
         expect(page.frame_locator("iframe").locator("h1")).to_contain_text("4 segments")

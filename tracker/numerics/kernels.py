@@ -6,6 +6,7 @@ large offsets cost no precision and no result depends on threads or on a BLAS bu
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -28,9 +29,17 @@ _F = TypeVar("_F", bound=Callable[..., object])
 
 
 def _compiled(*liberties: str, inner: bool = False) -> Callable[[_F], _F]:
-    options = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiler = numba.njit(fastmath={"contract", *liberties}, no_cpython_wrapper=inner, **options)
-    return cast(Callable[[_F], _F], compiler)
+    def decorate(function: _F) -> _F:
+        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        compiler = numba.njit(
+            fastmath={"contract", *liberties}, no_cpython_wrapper=inner, **options
+        )
+        kernel = compiler(function)
+        with suppress(RuntimeError):  # nowhere to write a cache: compile in every process
+            kernel.enable_caching()
+        return cast(_F, kernel)
+
+    return decorate
 
 
 _kernel = _compiled()
@@ -42,8 +51,8 @@ _summing = _compiled("reassoc", inner=True)
 
 def are_compiled() -> bool:
     """Whether an earlier process has left compiled kernels in numba's cache."""
-    cache = Path(cast(Any, lloyd).stats.cache_path)
-    return any(cache.glob("kernels.lloyd-*.nbc"))
+    cache = cast(Any, lloyd).stats.cache_path
+    return bool(cache) and any(Path(cache).glob("kernels.lloyd-*.nbc"))
 
 
 @_inner
