@@ -55,7 +55,7 @@ def judge(case):
         with threadpool_limits(1):
             picks |= peers(case.table, case.k_max)
     return {"case": case.name, "k": case.k, "picked": picks["ktrack"]} | {
-        name: pick == case.k for name, pick in picks.items()
+        name: bool(pick == case.k) for name, pick in picks.items()
     }
 
 

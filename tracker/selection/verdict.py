@@ -12,7 +12,7 @@ from tracker.specs import ALL_VALLEYS, Row, Structure, Verdict
 
 COMBINED = "combined"
 # The score of a k is its bend, plus these times its peak support, silhouette and ellipsoid fit.
-_PEAKS_WEIGHT, _SILHOUETTE_WEIGHT, _ELLIPSOID_WEIGHT = 2.8, 5.6, 0.32
+_PEAKS_WEIGHT, _SILHOUETTE_WEIGHT, _ELLIPSOID_WEIGHT = 2.5, 2.5, 0.33
 # Valley strengths, beside ALL_VALLEYS. Noise seldom makes one this strong anywhere on the curve,
 _LONE_VALLEY = 4.0
 # and seldom has even such faint ones where the gap statistic has also risen.
