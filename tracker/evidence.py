@@ -38,7 +38,7 @@ def gather(job: Job, store: Store, sweep_id: int) -> None:
     resampler = None if job.options.quick else Resampler(job.points, job.ks[-1])
     clusterings = [reads.clusters(store, run["id"]) for run in runs]
     plotted = job.points.sample(job.plot_rows)
-    labels = [nearest(plotted.matrix, _centers(clusters)).labels for clusters in clusterings]
+    labels = [nearest(plotted.matrix, clusters.centroids).labels for clusters in clusterings]
     row_silhouettes = silhouette.of_rows(plotted, labels, job.workers)
 
     def examine(position: int) -> _Found:
@@ -50,12 +50,10 @@ def gather(job: Job, store: Store, sweep_id: int) -> None:
             advance()
 
 
-def _centers(clusters: list[Row]) -> Floats:
-    return np.array([cluster["centroid"] for cluster in clusters])
-
-
-def _examine(job: Job, resampler: Resampler | None, clusters: list[Row], plotted: Floats) -> _Found:
-    centers, k, n = _centers(clusters), len(clusters), job.points.n
+def _examine(
+    job: Job, resampler: Resampler | None, clusters: reads.Clusters, plotted: Floats
+) -> _Found:
+    centers, k, n = clusters.centroids, len(clusters.centroids), job.points.n
     labels, distances, _ = nearest(job.points.matrix, centers)
     sizes = np.bincount(labels, minlength=k)
     real = np.flatnonzero(sizes >= min(smallest_segment(n), sizes.max()))
@@ -93,7 +91,7 @@ def _examine(job: Job, resampler: Resampler | None, clusters: list[Row], plotted
             "size": int(sizes[c]),
             "share": float(sizes[c] / n),
             "description": description,
-            "silhouette": clusters[c]["silhouette"],
+            "silhouette": clusters.silhouettes[c],
             "stability": stability[c],
             "outlier_distance": thresholds[c],
             "x": float(places[c, 0]),

@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeAlias
 
-import numpy as np
-
-from tracker.arrays import Floats, Labels
+from tracker.arrays import Labels
 from tracker.fits import Fit
 from tracker.measures import inertia
 from tracker.numerics import kmeans, silhouette
@@ -69,10 +67,6 @@ def refine(job: Job, store: Store, sweep_id: int) -> int:
     return len(missing)
 
 
-def centroids(store: Store, run: Row) -> Floats:
-    return np.array([cluster["centroid"] for cluster in reads.clusters(store, run["id"])])
-
-
 def _fit(points: kmeans.Points, start: Start, settings: FitSettings) -> Scorable:
     fit, labels = kmeans.fit(points, start, settings)
     return fit, labels[silhouette.scored_rows(points.n)]
@@ -80,10 +74,10 @@ def _fit(points: kmeans.Points, start: Start, settings: FitSettings) -> Scorable
 
 def _refined(job: Job, store: Store, sweep_id: int, ks: list[int]) -> Iterator[Scorable]:
     grid = reads.best_runs(store, sweep_id, refined=False)
-    starts = {k: centroids(store, run) for k, run in grid.items()}
+    starts = {k: reads.clusters(store, run["id"]).centroids for k, run in grid.items()}
     found = refinement.search(job.points, starts, job.workers)
     best = {
-        k: (run["inertia"], centroids(store, run))
+        k: (run["inertia"], reads.clusters(store, run["id"]).centroids)
         for k, run in reads.best_runs(store, sweep_id).items()
     }
     limit = _POLISH_ITERATIONS[job.options.fit.algorithm]

@@ -163,7 +163,7 @@ class Result:
         clusters = reads.clusters(self.store, self.history.at(k)["run_id"])
         return Segmenter(
             Preparation.from_stored(self.history.sweep["preparation"]),
-            np.array([clusters[row["cluster"]]["centroid"] for row in segments]),
+            clusters.centroids[[row["cluster"] for row in segments]],
             np.array([row["segment"] for row in segments]),
             np.array([row["outlier_distance"] for row in segments]),
             [row["name"] for row in segments],

@@ -59,7 +59,7 @@ class Shapes:
             return Valleys([], 0.0)
         centers = centers[segments] - self.points.origin
         members = [np.flatnonzero(labels == segment) for segment in segments]
-        squares = self._squares(centers)
+        squares = cdist(centers, self.blurred, "sqeuclidean")
         for own, rows in zip(squares, members, strict=True):
             # Measure a row from its center as it would be without that row. In many dimensions
             # each row pulls its center towards itself, which digs a false valley.
@@ -115,10 +115,6 @@ class Shapes:
         """The valleys of a quick fit, to see whether there are more peaks than searched for."""
         best = best_of(self.points, k, range(2), FitSettings(max_iter=30))
         return self.valleys(best.centers, best.labels, np.unique(best.labels).astype(int)).merges
-
-    def _squares(self, centers: Floats) -> Floats:
-        squares: Floats = cdist(centers, self.blurred, "sqeuclidean")
-        return squares
 
 
 def _neighbours(apart: Floats) -> Ints:

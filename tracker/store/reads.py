@@ -1,9 +1,11 @@
 """Everything that ktrack asks of the store."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import sqlalchemy as sa
 
+from tracker.arrays import Floats
 from tracker.errors import KtrackError, suggestion
 from tracker.measures import RUN_MEASURES
 from tracker.specs import REFINED, History, Row
@@ -90,10 +92,18 @@ def best_runs(store: Store, sweep_id: int, *, refined: bool = True) -> dict[int,
     return dict(sorted({row["k"]: row for row in reversed(rows)}.items()))
 
 
-def clusters(store: Store, run_id: int) -> list[Row]:
-    query = sa.select(models.clusters).filter_by(run_id=run_id).order_by(models.clusters.c.cluster)
+class Clusters(NamedTuple):
+    centroids: Floats
+    silhouettes: list[float | None]
+
+
+def clusters(store: Store, run_id: int) -> Clusters:
+    table = models.clusters
+    query = sa.select(table.c.centroid, table.c.silhouette).filter_by(run_id=run_id)
     with store.reading() as connection:
-        return _rows(connection, query)
+        rows = connection.execute(query.order_by(table.c.cluster)).all()
+    centroids, silhouettes = zip(*rows, strict=True)
+    return Clusters(np.array(centroids), list(silhouettes))
 
 
 def described_ks(store: Store, sweep_id: int) -> set[int]:
