@@ -10,15 +10,18 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow.parquet
 from timing import KTRACK, as_arrow, csv, fresh, process, quickest, show, table, timed
 
 import tracker
+from tracker import housekeeping
 from tracker.numerics import kmeans, silhouette
 from tracker.numerics.threads import in_parallel, usable_cores
 from tracker.specs import INITS, FitSettings, Start
+from tracker.store import writes
 
 SCRIPTS = Path(__file__).resolve().with_name("scripts.py")
 CORES = usable_cores()
@@ -162,8 +165,10 @@ def store(_):
 
     with fresh():
         sweep(0, 1)
-        # The fits are included: on 60 rows they are a small part.
-        ours, result = timed(sweep, 1, 500)
+        writing, add_runs = [], writes.add_runs
+        with patch.object(writes, "add_runs", lambda *a: writing.append(timed(add_runs, *a)[0])):
+            result = sweep(1, 500, mlflow=False)
+        ours = sum(writing) + timed(housekeeping.sync)[0]
         mlflow.set_tracking_uri(f"sqlite:///{Path('fluent.db').resolve()}")
         mlflow.set_experiment("fluent")
         theirs = timed(fluent, result.find_runs(k=5)[:200])[0] * 50

@@ -1,5 +1,6 @@
 """The `ktrack` command. Each command imports what it needs, so that `--help` stays instant."""
 
+import gc
 import os
 import signal
 import sys
@@ -42,6 +43,7 @@ def _options(
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # or collecting takes a tenth of the time that imports do
     # A plain kill then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = 0

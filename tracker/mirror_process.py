@@ -1,12 +1,12 @@
 """The process that sends MLflow what it lacks. Requests and answers are lines of JSON."""
 
+import gc
 import json
 import os
 import queue
 import sys
 import threading
 import time
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -49,6 +49,9 @@ class Actions:
     def mlflow(self) -> Transport:
         return connect.connect(self.settings, self.alive)
 
+    def open(self) -> Row:
+        return {"experiment_id": self.mlflow.experiment_id}
+
     def sync(self, sweep_id: int, finish: bool = True) -> Row:
         sweep, decisions = reads.sweep_state(self.store, sweep_id)
         wanted, sent = records.state(sweep, decisions), 0
@@ -67,9 +70,9 @@ class Actions:
         return {}
 
     def prepare_ui(self) -> Row:
-        experiment_id = self.mlflow.experiment_id
+        opened = self.open()
         connect.client(self.settings, self.alive).save_view()
-        return {"experiment_id": experiment_id}
+        return opened
 
     def log_model(self, sweep_id: int, k: int, folder: str, name: str | None) -> Row:
         self.sync(sweep_id)
@@ -113,6 +116,7 @@ class Actions:
 
 
 def main(patience: float) -> None:
+    gc.set_threshold(200_000)  # importing and building rows make many objects, and little garbage
     # Retries would take minutes; `ktrack sync` is the retry.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     answers = os.fdopen(os.dup(1), "w")
@@ -137,8 +141,7 @@ def main(patience: float) -> None:
     for duty in (listen, watch):
         threading.Thread(target=duty, daemon=True).start()
     actions = Actions(Settings.from_env(), watchdog)
-    with suppress(Exception):  # a head start; the first request tries again and reports
-        _ = actions.mlflow
+    connect.preload(actions.settings)
     while True:
         watchdog.idle = True
         action, arguments = json.loads(requests.get())

@@ -46,10 +46,10 @@ class Mirror:
             with suppress(OSError):
                 self.process.__exit__(None, None, None)
 
-    def begin_sync(self, sweep_id: int) -> None:
-        """Start on the runs stored so far, without waiting."""
+    def begin(self, action: str, **arguments: Any) -> None:
+        """Start an action without waiting. If it fails, a later one finds that out again."""
         if self.process:
-            self._send("sync", sweep_id=sweep_id, finish=False)
+            self._send(action, **arguments)
 
     def sync_or_defer(self, sweep_id: int) -> bool:
         """Whether MLflow is now up to date. If not, nothing is lost: the store is the record."""

@@ -3,8 +3,6 @@
 from typing import Any
 
 from tracker import options as parse
-from tracker.data.roles import read_table
-from tracker.data.sources import open_source
 from tracker.mirroring import Mirror
 from tracker.options import Codes, Ks, Names, Options
 from tracker.progress import Progress
@@ -60,10 +58,14 @@ def run(
     parse.require_positive("--workers", 1 if workers is None else workers)
     settings, shown = Settings.from_env(), Progress(progress)
     earlier = None if align is None else load(align).segmenter()
-    table = read_table(open_source(data, options.reading), options.reading, options.overrides)
 
-    # MLflow takes seconds to start, so it does that in its own process while this one computes.
+    # MLflow takes seconds to start, so it does that in its own process while this one works.
     with Mirror(settings, shown, enabled=mlflow) as mirror:
+        from tracker.data.roles import read_table
+        from tracker.data.sources import open_source
+
+        table = read_table(open_source(data, options.reading), options.reading, options.overrides)
+        mirror.begin("open")  # only now, so that a bad table leaves nothing behind
         from tracker import evidence, fitting, planning
 
         with planning.plan(table, options, earlier, workers, shown) as job:
@@ -72,7 +74,7 @@ def run(
                 store = open_store(settings.db_url, create=True)
                 sweep_id = writes.begin_sweep(store, job.sweep, name, job.dataset, job.sample)
                 computed = fitting.fit_grid(job, store, sweep_id, fit)
-            mirror.begin_sync(sweep_id)
+            mirror.begin("sync", sweep_id=sweep_id, finish=False)
             if not quick:
                 computed += fitting.refine(job, store, sweep_id)
             evidence.gather(job, store, sweep_id)

@@ -4,6 +4,7 @@ import sqlite3
 import tempfile
 from collections.abc import Callable
 from contextlib import closing
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,6 +42,14 @@ def database_uri(uri: str) -> str:
     """The URI with the driver that ktrack installs."""
     url = parse_url(uri, "MLFLOW_TRACKING_URI")
     return uri if url.drivername == "sqlite" else url.render_as_string(hide_password=False)
+
+
+def preload(settings: Settings) -> None:
+    """Import MLflow now if it looks like being needed, but touch nothing yet."""
+    uri = settings.mlflow_uri
+    is_new = uri.startswith("sqlite") and not Path(uri.partition(":///")[2]).exists()
+    if is_new or not is_database(uri):
+        import_module("tracker.mirror.client")
 
 
 def connect(settings: Settings, alive: Callable[[], None]) -> Transport:
@@ -83,7 +92,11 @@ def _create(engine: sa.Engine, settings: Settings, alive: Callable[[], None]) ->
     # so they run on a scratch file, and the store appears whole.
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder, "mlflow.db")
-        client(settings, alive, f"sqlite:///{scratch}")
+        sa.event.listen(sa.Engine, "connect", _skip_flushing)
+        try:
+            client(settings, alive, f"sqlite:///{scratch}")
+        finally:
+            sa.event.remove(sa.Engine, "connect", _skip_flushing)
         with (
             replacing(Path(str(engine.url.database))) as draft,
             closing(sqlite3.connect(scratch)) as source,
@@ -91,3 +104,8 @@ def _create(engine: sa.Engine, settings: Settings, alive: Callable[[], None]) ->
         ):
             source.backup(copy)
             copy.execute("PRAGMA journal_mode = WAL")
+
+
+def _skip_flushing(connection: sqlite3.Connection, _: object) -> None:
+    """A scratch file need not survive a power cut."""
+    connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
