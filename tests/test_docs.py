@@ -25,7 +25,7 @@ def test_generated_pages_are_current():
 
 def test_every_command_has_an_example():
     commands = blocks(DOCS / "commands.md", "text")
-    assert len(commands) == 12
+    assert len(commands) == 13
     assert all("Example: ktrack " in text for _, text in commands)
 
 
