@@ -56,7 +56,7 @@ def styled() -> Iterator[None]:
 
 
 def axes(
-    x: str, y: str, *, height: float = HEIGHT, left: float = 0.72, right: float = 0.15
+    x: str, y: str, *, height: float = HEIGHT, left: float = 0.85, right: float = 0.15
 ) -> Axes:
     """Margins are in inches and fixed: letting matplotlib find them draws each chart twice."""
     bottom, top = 0.5, 0.3
