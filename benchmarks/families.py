@@ -53,16 +53,47 @@ def _mixture(random, *, k=None, width=None, gap=(4, 8), sizes=1, spreads=1, shap
 def _stretch(random, cloud):
     width = cloud.shape[1]
     axes = random.uniform(1.5, 7) ** -np.linspace(0, 1, width)
-    return 1.5 * cloud * axes @ special_ortho_group.rvs(width, random_state=random)
+    return _turned(random, 1.5 * cloud * axes)
 
 
 def _ellipse(random, size):
     return _stretch(random, _normal(random, size))
 
 
+def _sphere(random, size):
+    cloud = _normal(random, size)
+    return cloud / np.linalg.norm(cloud, axis=1, keepdims=True) * size[1] ** 0.5
+
+
+def _turned(random, cloud):
+    return cloud @ special_ortho_group.rvs(cloud.shape[1], random_state=random)
+
+
+def _flat(random, size):
+    """Evenly filled: a box or a ball."""
+    ball = _sphere(random, size) * random.uniform(size=(size[0], 1)) ** (1 / size[1]) * 1.4
+    cloud = [ball, random.uniform(-1.73, 1.73, size)][random.integers(2)]
+    return _turned(random, cloud * random.uniform(1, 2.5) ** -np.linspace(0, 1, size[1]))
+
+
+def _banana(random, size):
+    cloud = _normal(random, size) * np.r_[1.4, np.full(size[1] - 1, 0.4)]
+    cloud[:, 1] += random.uniform(0.1, 0.4) * cloud[:, 0] ** 2
+    return _turned(random, cloud)
+
+
+_NOT_GAUSSIAN = [
+    _banana,
+    lambda random, size: _sphere(random, size) + random.uniform(0.02, 0.3) * _normal(random, size),
+    lambda random, size: random.lognormal(0, 0.6, size),
+    lambda random, size: random.standard_t(3, size),
+    lambda random, size: random.exponential(size=size),
+    lambda random, size: random.triangular(-2, random.uniform(-2, 2), 2, size),
+]
+
+
 def _any_shape(random, size):
-    sphere = _normal(random, size)
-    sphere /= np.linalg.norm(sphere, axis=1, keepdims=True) / size[1] ** 0.5
+    sphere = _sphere(random, size)
     shapes = [
         _ellipse(random, size),
         _stretch(random, random.uniform(-1.8, 1.8, size)),
@@ -98,6 +129,38 @@ def _noise_columns(random):
     return np.hstack([table, noise]), labels
 
 
+def _measurements(random):
+    """Few rows of correlated columns, whose clusters share a shape and differ mostly in size."""
+    k, width = int(random.integers(2, 6)), int(random.integers(3, 14))
+    axes = np.arange(1, width + 1) ** -random.uniform(0.5, 1.5)
+    steps = random.normal(size=(k, width)) / width**0.5
+    steps[:, 0] = np.abs(steps[:, 0]) + random.uniform(0, 1.5)
+    steps *= 3.2 * 2.8 ** random.uniform(size=(k, 1)) / np.linalg.norm(steps, axis=1)[:, None]
+    counts = (30 * 10 ** random.uniform() * 2.5 ** random.uniform(size=k)).astype(int)
+    clouds = [
+        center + 1.6 ** random.uniform(-0.5, 0.5) * random.normal(size=(n, width))
+        for center, n in zip(steps.cumsum(axis=0), counts, strict=True)
+    ]
+    return _turned(random, np.vstack(clouds) * axes), np.repeat(range(k), counts)
+
+
+def _skewed_measurements(random):
+    """The same on multiplicative scales, with some columns that are products of others."""
+    table, labels = _measurements(random)
+    table = (table - table.mean(axis=0)) / table.std(axis=0)
+    table = np.exp(table * random.uniform(0.1, 0.6, table.shape[1]))
+    left, right = random.integers(table.shape[1], size=(2, random.integers(0, 3)))
+    table = np.hstack([table, table[:, left] * table[:, right]])
+    units = random.choice([1, 5]) ** random.uniform(size=table.shape[1])
+    return table / table.std(axis=0) * units, labels
+
+
+def _crowded(random):
+    k, width = int(random.integers(4, 17)), int(random.choice([2, 2, 3]))
+    shape = random.choice([_normal, _any_shape])
+    return _mixture(random, k=k, width=width, gap=(3, 4.5), sizes=2, spreads=1.5, shape=shape)
+
+
 CLUSTERED: dict[str, Callable] = {
     "round": _mixture,
     "unequal sizes": lambda random: _mixture(random, sizes=20, gap=(4.5, 9)),
@@ -115,6 +178,18 @@ CLUSTERED: dict[str, Callable] = {
     ),
     "many clusters": lambda random: _mixture(
         random, k=int(random.integers(13, 51)), width=int(random.choice([2, 2, 3, 8])), sizes=2
+    ),
+    "measurements": _measurements,
+    "crowded": _crowded,
+    "flat": lambda random: _mixture(
+        random, width=int(random.choice([2, 2, 3])), gap=(3.7, 6), sizes=6, spreads=2.5, shape=_flat
+    ),
+    "many of both": lambda random: _mixture(
+        random, k=int(random.integers(11, 41)), width=2 ** int(random.integers(5, 8)), gap=(6, 14)
+    ),
+    "skewed measurements": _skewed_measurements,
+    "not Gaussian": lambda random: _mixture(
+        random, k=int(random.integers(2, 7)), shape=random.choice(_NOT_GAUSSIAN), sizes=3, spreads=2
     ),
 }
 

@@ -6,9 +6,10 @@ from scipy.spatial.distance import pdist
 from sklearn import metrics
 from sklearn.cluster import KMeans, MiniBatchKMeans
 from sklearn.datasets import make_blobs
+from sklearn.mixture import GaussianMixture
 
 from tracker.measures import measure_run
-from tracker.numerics import kmeans, refine, resampling, silhouette
+from tracker.numerics import ellipsoids, kmeans, refine, resampling, silhouette
 from tracker.numerics.kmeans import Points
 from tracker.specs import INITS, FitSettings, Start
 
@@ -175,6 +176,46 @@ def test_refinement_mends_a_misplaced_center():
     ((_, labels),) = refine.polish(points, [better[25]], 300, 1)
     assert not same_partition(poor_labels, truth)
     assert same_partition(labels, truth)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_refinement_does_as_well_as_hundreds_of_starts(seed):
+    matrix = np.random.default_rng(seed).normal(size=(250, 4))
+    points = Points(matrix)
+    first = {k: fit(matrix, Start(k, "random", 0))[0].centroids for k in range(1, 8)}
+    ((found, _),) = refine.polish(points, [refine.search(points, first, 2)[6]], 300, 1)
+    best = KMeans(6, n_init=300, random_state=0).fit(matrix).inertia_
+    assert measure_run(found)["inertia"] <= best * 1.0001
+
+
+def tilted_clusters(seed, rows):
+    random = np.random.default_rng(seed)
+    truth = random.integers(3, size=rows)
+    matrix = (random.normal(size=(rows, 2)) + np.array([[0, 0], [6, 1], [9, 7]])[truth]) @ [
+        [1, 0.8],
+        [0, 0.6],
+    ]
+    return matrix, fit(matrix, Start(3, "k-means++", 0))[1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_many_rows_the_ellipsoids_are_scikit_learns_mixture(seed):
+    matrix, labels = tilted_clusters(seed, 6_000)
+    found = ellipsoids.fit(matrix.T, labels, 3)
+    model = GaussianMixture(3, means_init=found.means, tol=1e-6, random_state=0).fit(matrix)
+    assert found.means == pytest.approx(model.means_, abs=0.02)
+    assert found.shapes == pytest.approx(model.covariances_, abs=0.04)
+    certainty = np.log(model.predict_proba(matrix).max(axis=1)).mean()
+    penalty = 9 * np.log(6_000) / 12_000
+    assert found.icl == pytest.approx(model.score(matrix) + certainty - penalty, abs=0.01)
+
+
+def test_stray_rows_do_not_widen_the_ellipsoids():
+    matrix, truth = make_blobs(900, centers=[[0, 0], [12, 0], [0, 12]], random_state=0)
+    matrix = np.vstack([matrix, np.random.default_rng(0).uniform(-10, 22, (200, 2))])
+    found = ellipsoids.fit(matrix.T, fit(matrix, Start(3, "k-means++", 0))[1], 3)
+    assert found.shapes == pytest.approx(np.array([np.eye(2)] * 3), abs=0.3)
+    assert same_partition(found.labels[:900], truth)
 
 
 def test_the_gap_is_the_mean_of_logs():

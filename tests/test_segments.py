@@ -209,8 +209,9 @@ def test_a_model_of_an_array_takes_arrays():
 
 def test_unknown_text_values_are_drift(customers):
     result = sweep(customers, features="channel,spend")
-    with pytest.warns(DriftWarning, match="'channel' has missing or unknown values in 100%"):
+    with pytest.warns(DriftWarning) as warned:
         result.predict(customers.assign(channel=customers.channel.str.upper()))
+    assert "'channel' has missing or unknown values in 100%" in str(warned[0].message)
 
 
 def test_a_workbooks_ids_and_dates_come_out_as_shown():

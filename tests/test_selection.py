@@ -105,13 +105,34 @@ NOISE = {
 }
 
 
-@pytest.mark.parametrize("size", [(120, 40), (1_500, 2), (600, 6)])
+@pytest.mark.parametrize("size", [(50, 12), (120, 40), (1_500, 2), (600, 6)])
 @pytest.mark.parametrize("kind", NOISE)
 def test_noise_has_no_structure(kind, size):
     result = sweep(NOISE[kind](np.random.default_rng(1), size), k="1-8")
     assert result.structure == "none"
     assert result.verdict.headline.startswith("No natural clusters")
     assert result.k > 1
+
+
+@pytest.mark.parametrize("width", [2, 3])
+def test_a_ring_or_a_shell_has_no_structure(width):
+    table = np.random.default_rng(0).normal(size=(1_500, width))
+    assert sweep(table / np.linalg.norm(table, axis=1)[:, None], k="1-12").structure == "none"
+
+
+def test_a_deep_valley_is_structure_even_where_the_inertia_hardly_bends():
+    table = np.random.default_rng(0).normal(size=(1_000, 10))
+    table[:500, 0] += 6
+    result = sweep(table, k="1-12", seeds=10)
+    assert (result.k, result.structure != "none") == (2, True)
+
+
+def test_many_clusters_in_many_columns_are_clear():
+    table = (
+        np.random.default_rng(0).normal(size=(1_200, 40)) + 8 * np.eye(40)[np.arange(1_200) % 20]
+    )
+    result = sweep(table, k=None, scale="none", quick=False)
+    assert (result.k, result.structure) == (20, "clear")
 
 
 def test_without_structure_the_most_stable_split_is_offered():
@@ -138,6 +159,8 @@ def test_three_blobs_are_three_by_every_criterion():
         (blobs(900, [(0, 0), (9, 0), (30, 0)], spread=[0.4, 1, 3]), 3),  # unequal spreads
         (blobs(600, [(0, 0), (0, 14), (0, 28)]) * [2, 0.5], 3),  # elongated
         (np.random.default_rng(0).normal(size=(400, 200)) + 9 * np.eye(200)[np.arange(400) % 5], 5),
+        (blobs(240, [(0, 0), (2, 5), (14, 0)]) * [1, 0.4], 3),  # two parted along their short axis
+        (np.vstack([blobs(600), np.random.default_rng(0).uniform(-8, 18, (120, 2))]), 3),  # strays
         (blobs(15, spread=0.3), 3),  # too few rows for a significant valley
     ],
 )

@@ -59,8 +59,7 @@ def _examine(
     real = np.flatnonzero(sizes >= min(smallest_segment(n), sizes.max()))
     numbers = _numbers(centers, real, labels, job.earlier)
 
-    sample_labels = job.shapes.labels(centers)
-    valleys = job.shapes.valleys(centers, sample_labels, real)
+    shape = job.shapes.of(centers, real)
     gap = resampler.gap(centers) if resampler else None
     stability = resampler.stability(centers) if resampler and k > 1 else [None] * k
     measured = [value for cluster in real if (value := stability[cluster]) is not None]
@@ -69,10 +68,10 @@ def _examine(
     evidence = {
         "k": k,
         "n_segments": len(real),
-        "separation": min(valleys.merges, default=None),
-        "valley_depth": valleys.depth if valleys.merges else None,
-        "valleys": valleys.merges,
-        "icl": job.shapes.ellipsoid_fit(sample_labels),
+        "separation": min(shape.valleys, default=None),
+        "valley_depth": shape.depth,
+        "valleys": shape.valleys,
+        "icl": shape.icl,
         "gap": gap and gap[0],
         "gap_se": gap and gap[1],
         "stability": fmean(measured) if measured else None,

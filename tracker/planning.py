@@ -1,13 +1,11 @@
 """Everything that is settled before the first run: the matrix, the grid, the sweep's identity."""
 
 import hashlib
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
-from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from tracker.arrays import Ints
@@ -76,9 +74,7 @@ def plan(
     if not kernels.are_compiled():
         progress.note("First run: compiling the numerics, which takes ten seconds or so, once.")
     # ktrack spreads the work over the cores itself; BLAS threads would only make sums vary.
-    with threadpool_limits(1, "blas"), warnings.catch_warnings():
-        # The ellipsoid fit stops after a few steps by design.
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    with threadpool_limits(1, "blas"):
         job = _job(table, options, earlier, workers or usable_cores(), progress)
         del table
         yield job

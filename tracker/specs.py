@@ -14,7 +14,7 @@ REFINED = "refined"
 SCALES = ("standard", "robust", "log", "none")
 ALGORITHMS = ("lloyd", "minibatch")
 # Part of every run's key. Raise it when a change to the numerics alters stored values.
-ENGINE = 1
+ENGINE = 2
 # A start has reached the best inertia when it is within this share of it.
 SAME_OPTIMUM = 1e-4
 # Noise seldom parts all neighbouring clusters by density valleys of this strength, a z score.

@@ -1,8 +1,8 @@
-"""Better optima for each k, built from the best ones at k - 1 and k + 1.
+"""Better optima for each k, built from the best ones at k - 1, k and k + 1.
 
 Random starts misplace whole centers: two share one cluster while another straddles two. Splitting
-a cluster of k - 1 or dropping a center of k + 1 mends exactly that, and Hartigan's moves then
-settle the borders.
+a cluster of k - 1 or dropping a center of k + 1 mends exactly that. Shaking the centers of k
+itself finds the better ways to cut one cloud, and Hartigan's moves settle the borders.
 """
 
 import time
@@ -35,6 +35,7 @@ _SETTINGS = FitSettings(tol=1e-5)
 # result does not depend on the machine.
 _CANDIDATES_PER_K = 10
 _SPARE_WORK = 1.5e8
+_SHAKES = 20
 
 
 class _Optimum(NamedTuple):
@@ -54,11 +55,11 @@ def search(points: Points, best: Mapping[int, Floats], workers: int) -> dict[int
 
     def attempt(move: tuple[int, int]) -> _Optimum:
         source, k = move
-        derive = _split if k > source else _drop
+        derive = {1: _split, 0: _shake, -1: _drop}[k - source]
         return _settled(sample, derive(sample, ladder[source].centers, tried.get(move, 0)))
 
     while budget > 0:
-        moves = [(source, k) for source in sorted(ladder) for k in (source - 1, source + 1)]
+        moves = [(source, k) for source in sorted(ladder) for k in range(source - 1, source + 2)]
         moves = [move for move in moves if move[1] in ks and tried.get(move, 0) < _ways(*move)]
         if not moves:
             break
@@ -68,7 +69,7 @@ def search(points: Points, best: Mapping[int, Floats], workers: int) -> dict[int
         for (_, k), optimum in zip(moves, found, strict=True):
             if k not in ladder or optimum.inertia < ladder[k].inertia * (1 - 1e-7):
                 ladder[k] = optimum
-                tried[k, k - 1] = tried[k, k + 1] = 0
+                tried[k, k - 1] = tried[k, k] = tried[k, k + 1] = 0
     return {k: ladder[k].centers for k in best}
 
 
@@ -95,7 +96,7 @@ def grow(points: Points, centers: Floats, k: int) -> Floats:
 
 
 def _ways(source: int, k: int) -> int:
-    return source * 4 if k > source else source
+    return {1: source * 4, 0: _SHAKES, -1: source}[k - source]
 
 
 def _split(points: Points, centers: Floats, attempt: int) -> Floats:
@@ -113,6 +114,14 @@ def _split(points: Points, centers: Floats, attempt: int) -> Floats:
     trials = points.matrix[random.choice(members, count, p=closest[members] / squares[cluster])]
     winner = kernels.greedy_pick(points.matrix, points.rows, trials, closest)
     return np.vstack([centers, trials[winner]])
+
+
+def _shake(points: Points, centers: Floats, attempt: int) -> Floats:
+    """Move each center to the mean of about two of its rows."""
+    rows = np.random.default_rng([len(centers), attempt]).integers(points.n, size=2 * len(centers))
+    drawn = points.matrix[rows]
+    means, sizes = means_of(drawn, points.origin, nearest(drawn, centers).labels, len(centers))
+    return np.where(sizes[:, None] > 0, means, centers)
 
 
 def _drop(points: Points, centers: Floats, attempt: int) -> Floats:

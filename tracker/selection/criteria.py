@@ -9,8 +9,8 @@ from typing import TypeAlias
 from tracker.selection import elbow
 from tracker.specs import Pick, Row
 
-# Peaks are counted at several valley strengths, so that no single threshold decides.
-_STRENGTHS = (1.5, 2.0, 2.5, 3.0)
+# Peaks are counted at every valley strength up to this, so that no single threshold decides.
+_SURE = 4.0
 # A count is believed if it holds while the clusters are cut finer, over this many values of k.
 _FINER = 4
 _WORTHWHILE_SHARE = 0.05
@@ -41,15 +41,17 @@ class Curve:
         """From 0 to 1: how steadily k and the next few finer runs show k's number of peaks."""
         valleys = [(k, row["valleys"]) for k, row in self.rows.items() if "valleys" in row]
         return {
-            k: sum(
-                peaks(finer, strength) == self.segments(k)
-                for _, finer in valleys[i : i + _FINER]
-                for strength in _STRENGTHS
-            )
-            / (_FINER * len(_STRENGTHS))
+            k: sum(_steadiness(finer, self.segments(k)) for _, finer in valleys[i : i + _FINER])
+            / _FINER
             for i, (k, _) in enumerate(valleys)
             if self.segments(k) > 1
         }
+
+
+def _steadiness(valleys: list[float], count: int) -> float:
+    """The share of strengths from 0 to `_SURE` at which these valleys leave `count` peaks."""
+    strongest = [min(valley, _SURE) for valley in reversed(valleys)] + [0] * count
+    return (strongest[count - 2] - strongest[count - 1]) / _SURE
 
 
 def peaks(valleys: list[float], strength: float) -> int:

@@ -12,14 +12,15 @@ from tracker.specs import ALL_VALLEYS, Row, Structure, Verdict
 
 COMBINED = "combined"
 # The score of a k is its bend, plus these times its peak support, silhouette and ellipsoid fit.
-_PEAKS_WEIGHT, _SILHOUETTE_WEIGHT, _ELLIPSOID_WEIGHT = 2.5, 2.5, 0.33
+_PEAKS_WEIGHT, _SILHOUETTE_WEIGHT, _ELLIPSOID_WEIGHT = 2.6, 1.7, 0.45
 # Valley strengths, beside ALL_VALLEYS. Noise seldom makes one this strong anywhere on the curve,
 _LONE_VALLEY = 4.0
 # and seldom has even such faint ones where the gap statistic has also risen.
 _FAINT_VALLEYS = 1.75
 _CLEAR_DEPTH = 0.5
-# Any cut through a ring or a shell leaves a valley, so valleys count only with one of these.
-_SOME_BEND, _STEADY_SUPPORT = math.log(1.5), 0.5
+# Any cut through a ring or a shell leaves a valley, but no bend like this.
+_SOME_BEND = math.log(1.5)
+_STEADY_SUPPORT = 0.6
 
 
 @dataclass(frozen=True)
@@ -100,15 +101,31 @@ def _smallest(row: Row) -> int:
 
 
 def _scores(curve: Curve) -> dict[int, float]:
-    bends = elbow.bends(curve.inertia)
-    fits = {k: fit for k, fit in curve.values("icl").items() if k > 1}
-    best, worst = max(fits.values(), default=0), min(fits.values(), default=0)
+    bends, fits = elbow.bends(curve.inertia), _ellipsoid_fits(curve)
     return {
         k: bends.get(k, 0)
         + _PEAKS_WEIGHT * curve.peak_support.get(k, 0)
         + _SILHOUETTE_WEIGHT * (curve.rows[k]["silhouette"] or 0)
-        - _ELLIPSOID_WEIGHT * math.log(0.1 + best - fits.get(k, worst))
+        + _ELLIPSOID_WEIGHT * fits.get(k, 0)
         for k in curve.rows
+    }
+
+
+def _ellipsoid_fits(curve: Curve) -> dict[int, float]:
+    """From 0 to 4.6, for how close each k comes to the best ICL.
+
+    More ellipsoids go on fitting better when a cluster is curved or skewed. So the last k, where
+    the ICL may still be rising, gets no more than the one before, and any k gets less if its
+    weakest valley is not even faint.
+    """
+    icl = {k: value for k, value in curve.values("icl").items() if k > 1}
+    best = max(icl.values(), default=0)
+    fits = [math.log1p(1 / (0.01 + best - value)) for value in icl.values()]
+    if fits:
+        fits[-1] = min(fits[-2:])
+    return {
+        k: fit * min((curve.rows[k]["separation"] or 0) / _FAINT_VALLEYS, 1)
+        for k, fit in zip(icl, fits, strict=True)
     }
 
 
@@ -126,7 +143,7 @@ def _is_clear(curve: Curve, k: int) -> bool:
 
 def _is_confirmed(curve: Curve, k: int) -> bool:
     """Valleys alone are one witness; an elbow or a steady count of peaks is the second."""
-    steady = curve.peak_support.get(k, 0) >= 0.75
+    steady = curve.peak_support.get(k, 0) >= _STEADY_SUPPORT
     return steady or elbow.elbow(curve.inertia, [k]).k == k or k not in elbow.bends(curve.inertia)
 
 
@@ -140,20 +157,20 @@ def _is_clustered(curve: Curve, favourite: int) -> bool:
     separation, gap = curve.values("separation"), curve.values("gap")
     if not any("valleys" in row for row in curve.rows.values()):  # an unfinished sweep
         return elbow.elbow(curve.inertia, curve.rows).k is not None
-    risen = {1, favourite} <= gap.keys() and gap[favourite] - gap[1] > curve.rows[favourite][
-        "gap_se"
-    ]
-    parted = (
-        any(strength >= ALL_VALLEYS for strength in separation.values())
-        or any(peaks(row.get("valleys", []), _LONE_VALLEY) > 1 for row in curve.rows.values())
-        or (risen and separation.get(favourite, 0) >= _FAINT_VALLEYS)
-        or _is_clear(curve, favourite)
+    if _is_clear(curve, favourite):
+        return True
+    risen = {1, favourite} <= gap.keys() and (
+        gap[favourite] - gap[1] > curve.rows[favourite]["gap_se"]
     )
-    bend = max(elbow.bends(curve.inertia).values(), default=0)
-    steady = max(curve.peak_support.values(), default=0) >= _STEADY_SUPPORT
+    strongest = [max(row.get("valleys", []), default=0) for row in curve.rows.values()]
+    parted = (
+        max(separation.values(), default=0) >= ALL_VALLEYS
+        or max(strongest) >= _LONE_VALLEY
+        or (risen and separation.get(favourite, 0) >= _FAINT_VALLEYS)
+    )
+    bent = max(elbow.bends(curve.inertia).values(), default=0) >= _SOME_BEND
     # Unless the range has run past the valleys, nothing shows whether they would have lasted.
-    still_parted = peaks(curve.rows[max(curve.rows)].get("valleys", []), _LONE_VALLEY) > 1
-    return parted and (bend >= _SOME_BEND or steady or still_parted or len(curve.rows) < 6)
+    return parted and (bent or strongest[-1] >= _LONE_VALLEY or len(curve.rows) < 6)
 
 
 def _headline(curve: Curve, k: int, structure: Structure, method: str) -> str:
@@ -191,7 +208,7 @@ def _reasons(curve: Curve, k: int, structure: Structure) -> list[str]:
     bend = elbow.bends(curve.inertia).get(k, 0)
     if structure != "none" and elbow.elbow(curve.inertia, [k]).k:
         reasons.append(f"The inertia falls {elbow.times(bend)} faster before k = {k} than after.")
-    if structure != "none" and curve.peak_support.get(k, 0) >= 0.5:
+    if structure != "none" and curve.peak_support.get(k, 0) >= _STEADY_SUPPORT:
         reasons.append("Finer splits show the same number of density peaks.")
     stable = row.get("stability")
     again = "" if stable is None else f"; refits on resampled rows match it {stable:.0%}"
