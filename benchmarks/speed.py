@@ -8,6 +8,7 @@ FOLDER adds your own CSV files to the comparison of fits.
 import argparse
 import os
 import sys
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -17,11 +18,9 @@ import pyarrow.parquet
 from timing import KTRACK, as_arrow, csv, fresh, process, quickest, show, table, timed
 
 import tracker
-from tracker import housekeeping
 from tracker.numerics import kmeans, silhouette
 from tracker.numerics.threads import in_parallel, usable_cores
 from tracker.specs import INITS, FitSettings, Start
-from tracker.store import writes
 
 SCRIPTS = Path(__file__).resolve().with_name("scripts.py")
 CORES = usable_cores()
@@ -149,6 +148,28 @@ def silhouettes(_):
         show(work, ours, "`silhouette_score`", scaled, f"differ by {error:.0e}")
 
 
+@contextmanager
+def _replaying(sweep):
+    """Run a sweep elsewhere, and hand its fits and silhouettes to the next one at no cost."""
+    fits, scores, fit, score = {}, {}, kmeans.fit, silhouette.score
+
+    def kept_fit(points, start, settings):
+        if start not in fits:
+            fits[start] = fit(points, start, settings)
+        return fits[start]
+
+    def kept_scores(points, labelings, *rest):
+        keys = [labels.tobytes() for labels in labelings]
+        if not scores.keys() >= set(keys):
+            scores.update(zip(keys, score(points, labelings, *rest), strict=True))
+        return [scores[key] for key in keys]
+
+    with patch.object(kmeans, "fit", kept_fit), patch.object(silhouette, "score", kept_scores):
+        with fresh():
+            sweep()
+        yield
+
+
 def store(_):
     import mlflow
 
@@ -165,10 +186,8 @@ def store(_):
 
     with fresh():
         sweep(0, 1)
-        writing, add_runs = [], writes.add_runs
-        with patch.object(writes, "add_runs", lambda *a: writing.append(timed(add_runs, *a)[0])):
-            result = sweep(1, 500, mlflow=False)
-        ours = sum(writing) + timed(housekeeping.sync)[0]
+        with _replaying(lambda: sweep(1, 500, mlflow=False)):
+            ours, result = timed(sweep, 1, 500)
         mlflow.set_tracking_uri(f"sqlite:///{Path('fluent.db').resolve()}")
         mlflow.set_experiment("fluent")
         theirs = timed(fluent, result.find_runs(k=5)[:200])[0] * 50

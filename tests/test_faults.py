@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import socket
+from pathlib import Path
 
 import psutil
 import pytest
@@ -54,7 +55,8 @@ def test_a_killed_sweep_resumes(database, transport):
     process = start(*LONG)
     wait_for(mlflow_run_count)  # over HTTP, this is in the middle of the runs
     kill(process)
-    assert ktrack_json(*LONG)["new_runs"] == 0
+    lacking = 90 - count("kt_runs")
+    assert ktrack_json(*LONG)["new_runs"] == lacking
     assert_each_run_once_in_both(90)
 
 
@@ -82,9 +84,9 @@ def test_kills_while_the_stores_are_created(database, home, request, monkeypatch
     assert_each_run_once_in_both(40)
 
 
-def test_ctrl_c_stops_at_once_and_says_how_to_resume():
+def test_mlflow_follows_a_long_sweep_and_ctrl_c_stops_it_at_once(local_mlflow):
     process = start("run", "blobs:size=30000,features=40,centers=1", "--k", "30", "--seeds", 5_000)
-    wait_for(stored_so_far)
+    wait_for(mlflow_run_count)
     helpers = psutil.Process(process.pid).children()
     process.send_signal(signal.SIGINT)
     _, stderr = process.communicate(timeout=30)  # the whole sweep would take many minutes
@@ -145,6 +147,18 @@ def test_the_database_lost_in_mid_sweep(monkeypatch):
         server.start()
         assert ktrack_json(*LONG, "--no-mlflow")["new_runs"] <= 90 - kept
         assert (count("kt_runs"), count("kt_clusters")) == (90, 90 * 150)
+
+
+def test_the_sqlite_store_lost_in_mid_sweep(home):
+    process = start(*LONG, "--no-mlflow")
+    wait_for(stored_so_far)
+    home.rename("away")
+    (line,) = process.communicate()[1].splitlines()
+    assert (process.returncode, "Cannot use the store" in line) == (1, True)
+    Path("away").rename(home)
+    lacking = 90 - count("kt_runs")
+    assert ktrack_json(*LONG, "--no-mlflow")["new_runs"] == lacking < 90
+    assert count("kt_clusters") == 90 * 150
 
 
 def test_a_full_disk(database):

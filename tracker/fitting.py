@@ -13,7 +13,7 @@ from tracker.numerics import kmeans, silhouette
 from tracker.numerics import refine as refinement
 from tracker.numerics.threads import in_parallel
 from tracker.planning import Job
-from tracker.specs import REFINED, FitSettings, Row, Start, digest
+from tracker.specs import REFINED, FitSettings, Start, digest
 from tracker.store import reads, writes
 from tracker.store.database import Store
 from tracker.versions import library_versions
@@ -46,11 +46,13 @@ def fitter(job: Job, scheduler: str | None) -> Iterator[Fitter]:
     yield lambda starts: in_parallel(fit, starts, job.workers)
 
 
-def fit_grid(job: Job, store: Store, sweep_id: int, fit: Fitter) -> int:
-    """Returns the number of runs that had to be computed."""
+def fit_grid(job: Job, store: Store, sweep_id: int, fit: Fitter, stored: Callable[[], None]) -> int:
+    """Calls `stored` after each batch. Returns the number of runs that had to be computed."""
     missing = writes.adopt_runs(store, sweep_id, job.family(), job.grid)
     if missing:
-        _record(job, store, sweep_id, job.family(), fit(missing), "Fitting", len(missing))
+        for batch in _scored(job, fit(missing), "Fitting", len(missing)):
+            writes.add_runs(store, sweep_id, job.family(), batch, library_versions())
+            stored()
     return len(missing)
 
 
@@ -58,12 +60,12 @@ def refine(job: Job, store: Store, sweep_id: int) -> int:
     """One `refined` run per k. Returns the number that had to be computed."""
     family = job.family(digest(job.ks, job.options.inits, int(job.options.seeds))[:16])
     plan = [Start(k, REFINED, 0) for k in job.ks if k > 1]
-    missing = (
-        [start.k for start in writes.adopt_runs(store, sweep_id, family, plan)] if plan else []
-    )
+    missing = [start.k for start in writes.adopt_runs(store, sweep_id, family, plan)]
     if missing:
-        fits = _refined(job, store, sweep_id, missing)
-        _record(job, store, sweep_id, family, fits, "Refining", len(missing))
+        for batch in _scored(
+            job, _refined(job, store, sweep_id, missing), "Refining", len(missing)
+        ):
+            writes.add_runs(store, sweep_id, family, batch, library_versions())
     return len(missing)
 
 
@@ -92,15 +94,8 @@ def _refined(job: Job, store: Store, sweep_id: int, ks: list[int]) -> Iterator[S
         yield fit, labels[silhouette.scored_rows(job.points.n)]
 
 
-def _record(
-    job: Job,
-    store: Store,
-    sweep_id: int,
-    family: Row,
-    fits: Iterable[Scorable],
-    label: str,
-    total: int,
-) -> None:
+def _scored(job: Job, fits: Iterable[Scorable], label: str, total: int) -> Iterator[list[Fit]]:
+    """The fits with their silhouettes, in batches."""
     scored = job.points.sample(silhouette.scored_rows(job.points.n))
     batch: list[Scorable] = []
     clusters, due = 0, time.monotonic() + _BATCH_SECONDS
@@ -113,8 +108,7 @@ def _record(
                 continue
             began = time.monotonic()
             scores = silhouette.score(scored, [ls for _, ls in batch], job.points.n, job.workers)
-            done = [replace(f, silhouette=s) for (f, _), s in zip(batch, scores, strict=True)]
-            writes.add_runs(store, sweep_id, family, done, library_versions())
+            yield [replace(f, silhouette=s) for (f, _), s in zip(batch, scores, strict=True)]
             # Every batch pays for one pass over the distances; on wide tables, space them out.
             now = time.monotonic()
             batch, clusters, due = [], 0, now + max(_BATCH_SECONDS, 2 * (now - began))

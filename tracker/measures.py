@@ -6,11 +6,11 @@ The store's columns, MLflow's metrics, `runs --sort` and the schema page all fol
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import fmean
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from tracker.arrays import Floats
 from tracker.fits import Fit
 
 Formula: TypeAlias = Callable[[Fit], float | None]
@@ -55,7 +55,7 @@ def measure_run(fit: Fit) -> dict[str, float | None]:
 
 @measure("Sum of squared distances to the own centroid (WCSS)")
 def inertia(fit: Fit) -> float:
-    return math.fsum(fit.squares)
+    return math.fsum(fit.squares.tolist())
 
 
 @measure("Between-cluster sum of squares: the total minus the inertia", higher_is_better=True)
@@ -71,12 +71,13 @@ def explained(fit: Fit) -> float:
 @measure("Each cluster's mean squared distance, averaged over clusters")
 def mean_wcss(fit: Fit) -> float:
     filled = fit.sizes > 0
-    return float(np.mean(fit.squares[filled] / fit.sizes[filled]))
+    return fmean((fit.squares[filled] / fit.sizes[filled]).tolist())
 
 
 @measure("Squared distances summed over pairs of centroids", higher_is_better=True)
 def centroid_ss(fit: Fit) -> float:
-    return float(fit.start.k * np.sum((fit.centroids - fit.centroids.mean(axis=0)) ** 2))
+    offsets = fit.centroids - fit.centroids.sum(axis=0) / fit.start.k
+    return fit.start.k * float(np.vdot(offsets, offsets))
 
 
 @measure("centroid_ss divided by k", higher_is_better=True)
@@ -102,7 +103,7 @@ def silhouette_rows(fit: Fit) -> int | None:
 @measure("Variance between clusters over variance within them", higher_is_better=True)
 def calinski_harabasz(fit: Fit) -> float | None:
     n, k = int(fit.sizes.sum()), int(np.count_nonzero(fit.sizes))
-    within = inertia(fit) - float(fit.sizes @ _squared_norms(fit.means - fit.centroids))
+    within = inertia(fit) - float(fit.sizes @ ((fit.means - fit.centroids) ** 2).sum(axis=1))
     if not 1 < k < n or within <= fit.total * 1e-24:
         return None
     return (fit.total - within) * (n - k) / (within * (k - 1))
@@ -110,13 +111,15 @@ def calinski_harabasz(fit: Fit) -> float | None:
 
 @measure("Mean overlap of each cluster with its most similar one")
 def davies_bouldin(fit: Fit) -> float | None:
+    from scipy.spatial.distance import cdist
+
     filled = fit.sizes > 0
     means, radii = fit.means[filled], fit.distances_to_mean[filled] / fit.sizes[filled]
     if not 1 < len(means) < fit.sizes.sum():
         return None
-    apart = np.sqrt([_squared_norms(means - mean) for mean in means])
+    apart = cdist(means, means)
     apart[apart == 0] = np.inf
-    return float(np.mean(np.max((radii[:, None] + radii) / apart, axis=1)))
+    return fmean(((radii[:, None] + radii) / apart).max(axis=1).tolist())
 
 
 @measure("Bayesian information criterion of equal spherical Gaussians; lower is better")
@@ -148,8 +151,3 @@ def converged(fit: Fit) -> bool:
 @measure("Time that the fit took")
 def seconds(fit: Fit) -> float:
     return fit.seconds
-
-
-def _squared_norms(vectors: Floats) -> Floats:
-    norms: Floats = np.einsum("ij,ij->i", vectors, vectors)
-    return norms

@@ -100,8 +100,9 @@ class Actions:
         )
         known = self.mlflow.find(PARENT, parent_id) if parent else {}
         done = {key for key, run in known.items() if run.finished or run.deleted}
-        runs = reads.sweep_runs_of(self.store, sweep["id"])
-        lacking = [run for run in runs if records.run_key(sweep, run) not in done]
+        lacking = reads.sweep_runs_of(
+            self.store, sweep["id"], lambda start: records.run_key(sweep, start) not in done
+        )
         self.mlflow.write([records.child(sweep, run, parent_id) for run in lacking], known)
 
         if result and result.history.sweep["finished_at"]:
@@ -144,12 +145,16 @@ def main(patience: float) -> None:
     connect.preload(actions.settings)
     while True:
         watchdog.idle = True
-        action, arguments = json.loads(requests.get())
+        action, arguments, answered = json.loads(requests.get())
         watchdog.idle = False
+        if not (answered or requests.empty()):
+            continue  # it was only to get ahead, and the next request covers it
         try:
-            answer(getattr(actions, action)(**arguments))
+            reply = getattr(actions, action)(**arguments)
         except Exception as error:  # whatever MLflow, a driver or the network raised
-            answer({"error": _cause(error)})
+            reply = {"error": _cause(error)}
+        if answered:
+            answer(reply)
 
 
 def _cause(error: BaseException) -> str:

@@ -24,7 +24,7 @@ class Mirror:
     def __init__(
         self, settings: Settings, progress: Progress, *, enabled: bool = True, patience: int = BRIEF
     ) -> None:
-        self.progress, self.unanswered = progress, 0
+        self.progress = progress
         self.process: subprocess.Popen[str] | None = None
         if enabled:
             self.process = subprocess.Popen(
@@ -49,7 +49,7 @@ class Mirror:
     def begin(self, action: str, **arguments: Any) -> None:
         """Start an action without waiting. If it fails, a later one finds that out again."""
         if self.process:
-            self._send(action, **arguments)
+            self._send(action, arguments, answered=False)
 
     def sync_or_defer(self, sweep_id: int) -> bool:
         """Whether MLflow is now up to date. If not, nothing is lost: the store is the record."""
@@ -66,19 +66,16 @@ class Mirror:
         """Have the process carry out one of its actions, and return the answer."""
         assert self.process
         assert self.process.stdout
-        self._send(action, **arguments)
-        reply: Row = {"error": "its process ended unexpectedly"}
+        self._send(action, arguments, answered=True)
         with self.progress.bar("Writing to MLflow", None):
-            while self.unanswered and (line := self.process.stdout.readline()):
-                reply, self.unanswered = json.loads(line), self.unanswered - 1
-        if "error" in reply or self.unanswered:
-            cause = reply.get("error", "its process ended unexpectedly")
-            raise KtrackError(f"MLflow could not be updated: {cause.rstrip('.')}.")
+            line = self.process.stdout.readline()
+        reply: Row = json.loads(line) if line else {"error": "its process ended unexpectedly"}
+        if "error" in reply:
+            raise KtrackError(f"MLflow could not be updated: {reply['error'].rstrip('.')}.")
         return reply
 
-    def _send(self, action: str, **arguments: Any) -> None:
+    def _send(self, action: str, arguments: Row, *, answered: bool) -> None:
         assert self.process
         assert self.process.stdin
-        self.unanswered += 1
         with suppress(OSError):  # if it has given up, its last line says why
-            print(json.dumps([action, arguments]), file=self.process.stdin, flush=True)
+            print(json.dumps([action, arguments, answered]), file=self.process.stdin, flush=True)

@@ -124,8 +124,9 @@ class Result:
         ks, inits = options.parse_ks(k), options.names(init)
         for name in inits:
             options.require_one_of("--init", name, [*INITS, REFINED])
-        rows = reads.sweep_runs_of(self.store, self.id)
-        rows = [r for r in rows if (not ks or r["k"] in ks) and (not inits or r["init"] in inits)]
+        rows = reads.sweep_runs_of(
+            self.store, self.id, lambda s: (not ks or s.k in ks) and (not inits or s.init in inits)
+        )
         if sort:
             descending = {m.name: m.higher_is_better for m in RUN_MEASURES}
             options.require_one_of("--sort", sort, ["k", "init", "seed", *descending])

@@ -1,5 +1,6 @@
 """The main job: table → matrix → runs → store → verdict → report."""
 
+from functools import partial
 from typing import Any
 
 from tracker import options as parse
@@ -73,8 +74,8 @@ def run(
             with fitting.fitter(job, scheduler) as fit:
                 store = open_store(settings.db_url, create=True)
                 sweep_id = writes.begin_sweep(store, job.sweep, name, job.dataset, job.sample)
-                computed = fitting.fit_grid(job, store, sweep_id, fit)
-            mirror.begin("sync", sweep_id=sweep_id, finish=False)
+                follow = partial(mirror.begin, "sync", sweep_id=sweep_id, finish=False)
+                computed = fitting.fit_grid(job, store, sweep_id, fit, follow)
             if not quick:
                 computed += fitting.refine(job, store, sweep_id)
             evidence.gather(job, store, sweep_id)

@@ -3,7 +3,6 @@
 MLflow has no call for many runs, and each single one costs several transactions.
 """
 
-import hashlib
 import shutil
 import time
 import uuid
@@ -18,10 +17,11 @@ import sqlalchemy as sa
 
 from tracker.mirror.records import RUN_KEY, STATE, Dataset, Found, Record
 from tracker.mirror.transport import Transport
+from tracker.specs import digest
 
 # The versions on which a test has shown that both transports write the same rows.
 TESTED_VERSIONS = ("3.19.",)
-_RUNS_PER_TRANSACTION = 1_000
+_RUNS_PER_TRANSACTION = 2_500
 
 _RUN = (
     "run_uuid, name, start_time, end_time, status, artifact_uri, experiment_id, lifecycle_stage, "
@@ -69,8 +69,7 @@ class BulkTransport:
             }
 
     def write(self, records: Sequence[Record], known: Mapping[str, Found]) -> list[str]:
-        ids = [known[r.key].id if r.key in known else self._new_id(r.key) for r in records]
-        # In order of id, inserts land next to each other in MLflow's indexes.
+        ids = [known[r.key].id if r.key in known else self._new_id(r) for r in records]
         runs = sorted(zip(ids, records, strict=True), key=lambda run: run[0])
         for start in range(0, len(runs), _RUNS_PER_TRANSACTION):
             with self._transaction() as connection:
@@ -100,9 +99,10 @@ class BulkTransport:
             with self._transaction() as connection:
                 connection.execute(sa.text(update), rows)
 
-    def _new_id(self, key: str) -> str:
-        """Derived from the key, so that writing a run twice is harmless."""
-        return hashlib.sha256(f"{self.experiment_id}/{key}".encode()).hexdigest()[:32]
+    def _new_id(self, record: Record) -> str:
+        """Derived from the record, so that writing a run twice is harmless. Beginning with the time
+        puts new rows at the end of MLflow's indexes, however many runs those hold."""
+        return f"{record.started:012x}{digest(self.experiment_id, record.key)[:20]}"
 
     @contextmanager
     def _transaction(self) -> Iterator[sa.Connection]:

@@ -83,7 +83,9 @@ class ClientTransport:
         else:
             run = client.create_run(self.experiment_id, record.started, tags, record.name)
             run_id, tags = str(run.info.run_id), {}
-        metrics = [entities.Metric(m.key, m.value, record.started, m.step) for m in record.metrics]
+        metrics = [
+            entities.Metric(key, value, record.started, step) for key, value, step in record.metrics
+        ]
         client.log_batch(
             run_id,
             metrics,

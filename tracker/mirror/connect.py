@@ -92,11 +92,11 @@ def _create(engine: sa.Engine, settings: Settings, alive: Callable[[], None]) ->
     # so they run on a scratch file, and the store appears whole.
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder, "mlflow.db")
-        sa.event.listen(sa.Engine, "connect", _skip_flushing)
+        sa.event.listen(sa.Engine, "connect", _configure_scratch)
         try:
             client(settings, alive, f"sqlite:///{scratch}")
         finally:
-            sa.event.remove(sa.Engine, "connect", _skip_flushing)
+            sa.event.remove(sa.Engine, "connect", _configure_scratch)
         with (
             replacing(Path(str(engine.url.database))) as draft,
             closing(sqlite3.connect(scratch)) as source,
@@ -106,6 +106,7 @@ def _create(engine: sa.Engine, settings: Settings, alive: Callable[[], None]) ->
             copy.execute("PRAGMA journal_mode = WAL")
 
 
-def _skip_flushing(connection: sqlite3.Connection, _: object) -> None:
-    """A scratch file need not survive a power cut."""
-    connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
+def _configure_scratch(connection: sqlite3.Connection, _: object) -> None:
+    """It need not survive a power cut. The store inherits its pages; large ones fill faster."""
+    pragmas = ("page_size = 16384", "synchronous = OFF", "journal_mode = MEMORY")
+    connection.executescript("".join(f"PRAGMA {pragma};" for pragma in pragmas))

@@ -3,10 +3,10 @@
 import json
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from tracker.measures import EVIDENCE, RUN_MEASURES
-from tracker.specs import Analysis, Row, digest
+from tracker.specs import Analysis, Row, Start, digest
 
 # Tags by which runs are found again.
 SWEEP_UID, RUN_KEY, STATE = "ktrack.sweep_uid", "ktrack.run_key", "ktrack.state"
@@ -36,12 +36,10 @@ _CURVES = (
     "davies_bouldin",
     "bic",
 )
+# k is a metric too, because MLflow sorts params as text.
+_CHILD_METRICS = ("k", *(measure.name for measure in RUN_MEASURES))
 
-
-class Metric(NamedTuple):
-    key: str
-    value: float
-    step: int = 0
+Metric: TypeAlias = tuple[str, float, int]  # key, value, step
 
 
 class Dataset(NamedTuple):
@@ -73,13 +71,13 @@ class Record:
     dataset: Dataset | None = None
 
 
-def run_key(sweep: Row, run: Row) -> str:
-    return f"{sweep['uid']}/{run['k']}/{run['init']}/{run['seed']}"
+def run_key(sweep: Row, start: Start) -> str:
+    return f"{sweep['uid']}/{start.k}/{start.init}/{start.seed}"
 
 
 def child(sweep: Row, run: Row, parent_id: str) -> Record:
-    key, ended = run_key(sweep, run), _milliseconds(run["created_at"])
-    values = ((name, run[name]) for name in ("k", *(measure.name for measure in RUN_MEASURES)))
+    key = run_key(sweep, Start(run["k"], run["init"], run["seed"]))
+    ended = _milliseconds(run["created_at"])
     return Record(
         key,
         f"k={run['k']} {run['init']} seed={run['seed']}",
@@ -87,8 +85,7 @@ def child(sweep: Row, run: Row, parent_id: str) -> Record:
         ended,
         {name: str(run[name]) for name in ("k", "init", "seed")} | {"dataset": sweep["dataset"]},
         {PARENT: parent_id, RUN_KEY: key, "ktrack.sweep": sweep["name"]},
-        # k is a metric too, because MLflow sorts params as text.
-        [Metric(name, float(value)) for name, value in values if value is not None],
+        [(name, float(run[name]), 0) for name in _CHILD_METRICS if run[name] is not None],
     )
 
 
@@ -111,7 +108,7 @@ def running_parent(sweep: Row) -> Record:
         None,
         {name: str(value)[:_LONGEST_PARAM] for name, value in params.items()},
         {SWEEP_UID: sweep["uid"], RUN_KEY: sweep["uid"], "ktrack.sweep": sweep["name"]},
-        [Metric("sweep_id", float(sweep["id"]))],
+        [("sweep_id", float(sweep["id"]), 0)],
         Dataset(sweep["dataset"], sweep["dataset_id"][:32], "code", source, shape),
     )
 
@@ -133,13 +130,13 @@ def finished_parent(analysis: Analysis, description: str) -> Record:
         names = json.dumps(decision["names"], ensure_ascii=False)
         tags |= {"chosen.k": decision["k"], "chosen.why": decision["why"], "chosen.names": names}
     metrics = [
-        Metric(f"{name}_by_k", float(row[name]), row["k"])
+        (f"{name}_by_k", float(row[name]), row["k"])
         for name in (*_CURVES, *EVIDENCE)
         for row in history.curve
         if row[name] is not None
     ]
     metrics += [
-        Metric(n, float(best[n])) for n in ("k", "inertia", "silhouette") if best[n] is not None
+        (n, float(best[n]), 0) for n in ("k", "inertia", "silhouette") if best[n] is not None
     ]
     return Record(
         base.key,

@@ -24,11 +24,15 @@ def starts_needed(share: float, confidence: float = 0.99) -> int | None:
 
 def sign_flip_test(differences: Floats) -> float:
     """Two-sided p-value that paired differences are centred on zero; exact for few pairs."""
+    differences = differences[differences != 0]  # flipping these changes no sum
     n = len(differences)
     if n <= _EXACT_SEEDS:
         flips = (np.arange(2**n)[:, None] >> np.arange(n)) & 1
     else:
-        flips = np.random.default_rng(0).integers(2, size=(2**_EXACT_SEEDS, n), dtype=np.int8)
+        bits = np.random.default_rng(0).integers(
+            256, size=(2**_EXACT_SEEDS, n // 8 + 1), dtype="u1"
+        )
+        flips = np.unpackbits(bits, axis=1, count=n).view(np.int8)
         flips[0] = 0
     sums = np.abs(np.einsum("fn,n->f", 1 - 2 * flips, differences))
     return float(np.mean(sums >= sums[0] * (1 - 1e-12)))

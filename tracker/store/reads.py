@@ -1,5 +1,6 @@
 """Everything that ktrack asks of the store."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import sqlalchemy as sa
 from tracker.arrays import Floats
 from tracker.errors import KtrackError, suggestion
 from tracker.measures import RUN_MEASURES
-from tracker.specs import REFINED, History, Row
+from tracker.specs import REFINED, History, Row, Start
 from tracker.store import models
 from tracker.store.database import Store
 from tracker.store.models import datasets, evidence, runs, sweep_runs, sweeps
@@ -76,11 +77,17 @@ def history(store: Store, sweep_id: int) -> History:
         )
 
 
-def sweep_runs_of(store: Store, sweep_id: int) -> list[Row]:
-    query = sa.select(runs.c.id.label("run_id"), *runs.c[*_RUN_COLUMNS, "created_at"])
-    query = query.join(sweep_runs).filter_by(sweep_id=sweep_id)
+def sweep_runs_of(store: Store, sweep_id: int, wanted: Callable[[Start], bool]) -> list[Row]:
+    starts = sa.select(*runs.c["id", "k", "init", "seed"]).join(sweep_runs)
+    whole = sa.select(runs.c.id.label("run_id"), *runs.c[*_RUN_COLUMNS, "created_at"])
     with store.reading() as connection:
-        return _rows(connection, query.order_by(runs.c.k, runs.c.init, runs.c.seed))
+        found = connection.execute(starts.filter_by(sweep_id=sweep_id)).all()
+        ids = {run_id for run_id, *start in found if wanted(Start(*start))}
+        # A range, since a list of ids could be longer than a statement may be.
+        query = whole.join(sweep_runs).filter_by(sweep_id=sweep_id)
+        query = query.where(sweep_runs.c.run_id.between(min(ids, default=0), max(ids, default=0)))
+        rows = _rows(connection, query.order_by(runs.c.k, runs.c.init, runs.c.seed))
+    return [row for row in rows if row["run_id"] in ids]
 
 
 def best_runs(store: Store, sweep_id: int, *, refined: bool = True) -> dict[int, Row]:

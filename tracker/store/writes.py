@@ -125,12 +125,13 @@ def _adopt(
     connection: sa.Connection, sweep_id: int, family: Row, plan: Collection[Start]
 ) -> list[Start]:
     _require(connection, sweep_id)
+    seeds = {start.seed for start in plan}
     linked = sa.exists().where(sweep_runs.c.sweep_id == sweep_id, sweep_runs.c.run_id == runs.c.id)
     query = sa.select(runs.c.id, linked, runs.c.k, runs.c.init, runs.c.seed).select_from(runs)
     query = query.filter_by(**family).where(
         runs.c.k.in_({start.k for start in plan}),
         runs.c.init.in_({start.init for start in plan}),
-        runs.c.seed.between(min(s.seed for s in plan), max(s.seed for s in plan)),
+        runs.c.seed.between(min(seeds, default=0), max(seeds, default=0)),
     )
     stored = {Start(*start): (run_id, own) for run_id, own, *start in connection.execute(query)}
     found = (stored[start] for start in plan if start in stored)
