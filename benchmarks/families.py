@@ -209,6 +209,13 @@ def _hollow(random, size):
     return table + random.normal(size=table.shape) * random.uniform(0, 0.1)
 
 
+def _rare_flags(random, size):
+    table = random.normal(size=size)
+    for column in table.T[::2]:
+        column[:] = np.argsort(column) < 2 + len(column) * random.uniform(0, 0.1)
+    return table
+
+
 STRUCTURELESS: dict[str, Callable] = {
     "uniform": lambda random, size: random.uniform(size=size),
     "Gaussian": lambda random, size: random.normal(size=size),
@@ -218,6 +225,7 @@ STRUCTURELESS: dict[str, Callable] = {
     "skewed and correlated": lambda random, size: np.exp(_one_factor(random, size) / 3),
     "ratings": lambda random, size: np.clip(np.rint(3 + _one_factor(random, size) / 2), 1, 5),
     "hollow": _hollow,
+    "rare flags": _rare_flags,
 }
 
 

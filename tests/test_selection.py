@@ -102,6 +102,7 @@ NOISE = {
     ),
     "skewed": lambda random, size: random.lognormal(size=size),
     "ratings": lambda random, size: random.binomial(4, 0.5, size),
+    "rare flags": lambda random, size: np.c_[random.normal(size=size), random.random(size) < 0.06],
 }
 
 
@@ -125,6 +126,18 @@ def test_a_deep_valley_is_structure_even_where_the_inertia_hardly_bends():
     table[:500, 0] += 6
     result = sweep(table, k="1-12", seeds=10)
     assert (result.k, result.structure != "none") == (2, True)
+
+
+def test_a_shallow_valley_that_finer_splits_keep_is_structure():
+    result = sweep(blobs([7_000, 3_000], [(0, 0), (3.6, 0)]), k="1-12", seeds=4)
+    assert (result.k, result.structure) == (2, "weak")
+
+
+def test_rare_flags_do_not_hide_the_clusters():
+    random = np.random.default_rng(0)
+    table = np.c_[np.tile(blobs(900), 4) + random.normal(size=(900, 8)), np.eye(900)[:, :6]]
+    result = sweep(table, k="1-8", seeds=6)
+    assert (len(result.segments), result.structure) == (3, "clear")
 
 
 def test_many_clusters_in_many_columns_are_clear():

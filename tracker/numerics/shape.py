@@ -16,6 +16,8 @@ _ROWS = 10_000
 # Ellipsoids are fitted on principal axes. With fewer rows for each, they find valleys in noise.
 _MOST_AXES, _ROWS_PER_AXIS = 8, 20
 _NEIGHBOURS = 4
+# In deviations. A yes/no column passes it when about one row in eight says yes.
+_WIDEST_STEP = 3
 
 
 class Shape(NamedTuple):
@@ -36,9 +38,7 @@ class Shapes:
         self.blurred = self.points.matrix - self.points.origin
         random = np.random.default_rng(0)
         for column in self.blurred.T:
-            values = np.unique(column)
-            if 1 < len(values) < len(column) / 2:
-                column += np.median(np.diff(values)) * random.uniform(-0.5, 0.5, len(column))
+            column[:] = _blurred(column, random)
         flattened = self.blurred / math.sqrt(points.variance)
         axes = min(max(self.points.n // _ROWS_PER_AXIS, 2), _MOST_AXES)
         if points.width > axes:
@@ -90,6 +90,17 @@ class Shapes:
             )
 
         return valleys.measure([histograms(pair) for pair in pairs])
+
+
+def _blurred(column: Floats, random: np.random.Generator) -> Floats:
+    values = np.unique(column)
+    if not 1 < len(values) < len(column) / 2:
+        return column
+    step, shifts = np.median(np.diff(values)), random.uniform(-0.5, 0.5, len(column))
+    if step <= _WIDEST_STEP * column.std():
+        return np.asarray(column + step * shifts)
+    # Blurring every row of a rare flag would drown the other columns, so only the flagged rows move.
+    return np.asarray(column - (column - np.median(column)) * (shifts + 0.5))
 
 
 def _neighbours(centers: Floats) -> Ints:

@@ -18,9 +18,8 @@ _LONE_VALLEY = 4.0
 # and seldom has even such faint ones where the gap statistic has also risen.
 _FAINT_VALLEYS = 1.75
 _CLEAR_DEPTH = 0.5
-# Any cut through a ring or a shell leaves a valley, but no bend like this.
-_SOME_BEND = math.log(1.5)
-_STEADY_SUPPORT = 0.6
+# Any cut through a ring or a shell leaves a valley, but neither such a bend nor such support.
+_SOME_BEND, _STEADY_SUPPORT = math.log(1.5), 0.5
 
 
 @dataclass(frozen=True)
@@ -154,23 +153,27 @@ def _is_far_apart(row: Row) -> bool:
 
 
 def _is_clustered(curve: Curve, favourite: int) -> bool:
-    separation, gap = curve.values("separation"), curve.values("gap")
     if not any("valleys" in row for row in curve.rows.values()):  # an unfinished sweep
         return elbow.elbow(curve.inertia, curve.rows).k is not None
     if _is_clear(curve, favourite):
         return True
-    risen = {1, favourite} <= gap.keys() and (
-        gap[favourite] - gap[1] > curve.rows[favourite]["gap_se"]
-    )
-    strongest = [max(row.get("valleys", []), default=0) for row in curve.rows.values()]
-    parted = (
-        max(separation.values(), default=0) >= ALL_VALLEYS
-        or max(strongest) >= _LONE_VALLEY
-        or (risen and separation.get(favourite, 0) >= _FAINT_VALLEYS)
-    )
+    row, gap = curve.rows[favourite], curve.values("gap")
+    risen = {1, favourite} <= gap.keys() and gap[favourite] - gap[1] > row["gap_se"]
+    parted = _has_valleys(curve) or (risen and (row["separation"] or 0) >= _FAINT_VALLEYS)
     bent = max(elbow.bends(curve.inertia).values(), default=0) >= _SOME_BEND
+    steady = max(curve.peak_support.values(), default=0) >= _STEADY_SUPPORT
     # Unless the range has run past the valleys, nothing shows whether they would have lasted.
-    return parted and (bent or strongest[-1] >= _LONE_VALLEY or len(curve.rows) < 6)
+    lasting = len(curve.rows) < 6 or _has_lone_valley(curve.rows[max(curve.rows)])
+    return parted and (bent or steady or lasting)
+
+
+def _has_valleys(curve: Curve) -> bool:
+    all_parted = max(curve.values("separation").values(), default=0) >= ALL_VALLEYS
+    return all_parted or any(map(_has_lone_valley, curve.rows.values()))
+
+
+def _has_lone_valley(row: Row) -> bool:
+    return peaks(row.get("valleys", []), _LONE_VALLEY) > 1
 
 
 def _headline(curve: Curve, k: int, structure: Structure, method: str) -> str:
@@ -192,7 +195,9 @@ def _reasons(curve: Curve, k: int, structure: Structure) -> list[str]:
     if k == 1:
         return []
     row, reasons = curve.rows[k], []
-    if structure == "none":
+    if structure == "none" and _has_valleys(curve):
+        reasons.append("The rows thin out in places, but not at an elbow, nor under finer splits.")
+    elif structure == "none":
         reasons.append("At no k do the rows thin out between clusters by more than chance would.")
     elif structure == "clear":
         reasons.append("The rows thin out sharply between every pair of neighbouring segments.")
