@@ -60,6 +60,11 @@ VARIANTS = {
         index=False, sep=";", decimal=","
     ),
     "percent": CLEAN.assign(change=CLEAN.change.map("{}%".format)).to_csv(index=False),
+    "units in cells": CLEAN.assign(
+        visits=CLEAN.visits.map("{} days".format), change=CLEAN.change.map("{}°C".format)
+    ).to_csv(index=False),
+    "a row of units": CSV.replace("\n", "\nname,EUR,count,points\n", 1),
+    "a few units": CSV.replace("\n", "\n,EUR,,\n", 1),
     "all quoted": CLEAN.to_csv(index=False, quoting=1),
     "bom": CSV.encode("utf-8-sig"),
     "cp1252": CSV.encode("cp1252"),
@@ -98,10 +103,22 @@ def test_a_variant_gives_the_clean_result(variant):
         pd.DataFrame(NUMBERS).to_csv(index=False),
         pd.DataFrame(NUMBERS, columns=[2010, 2015, 2020]).to_csv(index=False),
         pd.DataFrame(NUMBERS).to_csv(index=False, header=False, sep=" "),
+        pd.DataFrame(NUMBERS).to_string(index=False, header=False, float_format="{:.2f}".format),
+        CLEAN.iloc[:, 1:].to_string(float_format="{:.2f}".format).encode("utf-16"),
     ],
 )
 def test_no_row_is_lost_or_gained_without_worded_names(text):
     assert np.array_equal(prepared(text).matrix, NUMBERS)
+
+
+def test_a_workbooks_row_of_units_is_passed_over():
+    units = pd.DataFrame([["", "EUR", "count", "points"]], columns=CLEAN.columns)
+    pd.concat([units, CLEAN]).to_excel("t.xlsx", index=False)
+    assert np.array_equal(prepared(Path("t.xlsx")).matrix, NUMBERS)
+
+
+def test_mixed_units_are_not_numbers():
+    assert roles(CLEAN.assign(weight=["2 kg", "300 g"] * 20))["weight"] == "describe"
 
 
 def test_other_formats_and_frames():

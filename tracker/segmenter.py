@@ -1,5 +1,6 @@
 """Giving new rows the segments of a stored sweep."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tracker.arrays import Flags, Floats, Ints, Labels
+from tracker.data import layout
 from tracker.data.numbers import NumberReader, as_text
 from tracker.data.prepare import transform, usable_rows
 from tracker.data.roles import Column, Table, match_name
@@ -90,14 +92,15 @@ class Segmenter:
         """The source's columns with the segments added, a batch at a time."""
         reader, rows = self.number_reader(reading, source.separator), 0
         with explaining(source.label):
-            for batch in source.batches():
+            for batch, following in itertools.pairwise(itertools.chain(source.batches(), [None])):
                 table = pa.Table.from_batches([batch])
                 names = self._find(table.column_names, source.label, source.named_columns)
                 cells = {name: table[found] for name, found in names.items()}
                 if not rows:
                     reader.survey(cells)
                 columns = {name: self._read(name, cells[name], reader, rows) for name in names}
-                yield self._labelled(table, columns, drift)
+                end = min(layout.totals(table) if following is None else (), default=len(table))
+                yield self._labelled(table, columns, end, drift)
                 rows += len(table)
         if not rows:
             raise KtrackError(f"{source.label} has no rows.")
@@ -146,9 +149,12 @@ class Segmenter:
             return Column(name, "feature", "", text=as_text(cells, reader.reading.missing))
         return Column(name, "feature", "", reader.require(name, cells, reader.read(cells), row))
 
-    def _labelled(self, table: pa.Table, columns: Mapping[str, Column], drift: Drift) -> pa.Table:
+    def _labelled(
+        self, table: pa.Table, columns: Mapping[str, Column], end: int, drift: Drift
+    ) -> pa.Table:
+        """Rows from `end` on are totals."""
         matrix = transform(self.preparation, columns)
-        usable = usable_rows(columns, self.preparation.most_gaps)
+        usable = usable_rows(columns, self.preparation.most_gaps) & (np.arange(len(table)) < end)
         found, distance, _ = nearest(matrix, self.centroids)
         far = self._too_far(found, distance)
         drift.add(matrix, columns, usable, far)

@@ -31,13 +31,16 @@ class Delimited:
         self.path, self.reading = path, reading
         self.skipped = 0
         self.encoding = self._encoding()
-        with self._text() as text:
+        with io.TextIOWrapper(pa.input_stream(path), self.encoding, newline="") as text:
             lines = list(itertools.islice(text, 40))
             lines += text.readlines(_HEAD_CHARACTERS)[:_HEAD_ROWS]
         written = [line for line in lines if line.strip()]
         if not written:
             raise KtrackError(f"{path.name} is empty.")
-        self.separator = _separator(written)
+        self.estimated_rows = path.stat().st_size * len(lines) // sum(map(len, lines))
+        self.aligned = _is_aligned(written)
+        self.separator = " " if self.aligned else _separator(written)
+        lines = list(map(_squeezed, lines)) if self.aligned else lines
         reader = csv.reader(lines, delimiter=self.separator)
         rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
         if not any(cell.strip() for row in rows for cell in row):
@@ -47,7 +50,6 @@ class Delimited:
         self.head = [row for row in rows[self.layout.first_row :] if len(row) == len(self.names)]
         if not any(map(any, rows[self.layout.first_row :])):
             raise KtrackError(f"{path.name} has a header but no rows.")
-        self.estimated_rows = path.stat().st_size * len(lines) // sum(map(len, lines))
 
     @property
     def names(self) -> list[str]:
@@ -84,7 +86,7 @@ class Delimited:
         self.skipped = 0
         block = max(_BLOCK, 4_096 * len(self.names))
         encoding = self.encoding.removesuffix("-sig")
-        with pa.input_stream(self.path) as stream:
+        with self._bytes() as stream:
             batches = pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
@@ -120,7 +122,7 @@ class Delimited:
 
     def _fault(self) -> KtrackError | None:
         """The first line that is broken, found by a slow pass, since Arrow does not number them."""
-        with self._text() as text:
+        with io.TextIOWrapper(self._bytes(), self.encoding, newline="") as text:
             reader, line = csv.reader(text, delimiter=self.separator, strict=True), 0
             while True:
                 try:
@@ -150,8 +152,12 @@ class Delimited:
         sure = decimals and any(map(_SURELY_DECIMAL.fullmatch, present))
         return pa.float64() if sure else pa.string()
 
-    def _text(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(pa.input_stream(self.path), self.encoding, newline="")
+    def _bytes(self) -> pa.NativeFile:
+        stream = pa.input_stream(self.path)
+        if not self.aligned:
+            return stream
+        with io.TextIOWrapper(stream, self.encoding) as text:
+            return pa.BufferReader("".join(map(_squeezed, text)).encode(self.encoding))
 
     def _encoding(self) -> str:
         # ASCII says nothing about an encoding, so the first block with other bytes is the sample.
@@ -166,6 +172,18 @@ class Delimited:
         if match is None or "\0" in str(match):
             raise KtrackError(f"{self.path.name} is not text in UTF-8, UTF-16 or Windows-1252.")
         return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+
+
+def _is_aligned(lines: list[str]) -> bool:
+    """Whether runs of spaces, and nothing else, part the cells."""
+    body = lines[len(lines) // 2 :]
+    parted = all(len(line.split()) == len(body[0].split()) > 1 for line in body)
+    other = any(re.search(r"[,;|\t]", line) for line in body)
+    return parted and not other and any(re.search(r"^ |  | \r?$", line) for line in lines)
+
+
+def _squeezed(line: str) -> str:
+    return " ".join(line.split()) + "\n"
 
 
 def _separator(lines: list[str]) -> str:

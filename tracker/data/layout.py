@@ -1,15 +1,19 @@
-"""Finding the table in a grid of text cells: which row names the columns, and where data starts."""
+"""Finding the table in a grid of text cells: its header, and where its data starts and ends."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tracker.arrays import Flags
 from tracker.data.numbers import MISSING, is_number
 from tracker.limits import check_table
+
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean):?")
 
 
 class Layout(NamedTuple):
@@ -73,7 +77,24 @@ def find(rows: Sequence[Sequence[str]], header: bool | None) -> Layout:
         names.pop()
     if not filled[body, len(names) :].any():
         names += [""] * (width - len(names))  # a separator ends every row but the header
-    return Layout(unique_names(names), at + 1, True, names)
+    has_units = at + 1 < start and words[at + 1] and _are_units(cells[at + 1], numeric)
+    return Layout(unique_names(names), at + 1 + bool(has_units), True, names)
+
+
+def totals(table: pa.Table) -> dict[int, str]:
+    """Position → label of the closing rows of totals, which would pass for enormous customers."""
+    found = {}
+    for position in reversed(range(max(table.num_rows - 5, 1), table.num_rows)):
+        row = table.slice(position, 1).to_pylist()[0]
+        name, cell = next(((n, c) for n, c in row.items() if c not in (None, "")), (None, None))
+        if name is None:
+            continue
+        is_label = isinstance(cell, str) and _TOTAL.fullmatch(cell.strip())
+        # If other rows have the word too, it is a value: a rating may be "Average".
+        if not is_label or pc.index(table[name], cell).as_py() < position:
+            break
+        found[position] = str(cell)
+    return found
 
 
 def _best_header(candidates: list[int], fullness: list[tuple[int, int]], width: int) -> int:
@@ -81,6 +102,11 @@ def _best_header(candidates: list[int], fullness: list[tuple[int, int]], width: 
     best = max(reversed(candidates), key=lambda i: fullness[i])
     has_units = width > 2 and best - 1 in candidates and fullness[best - 1] == fullness[best]
     return int(best - 1 if has_units else best)
+
+
+def _are_units(row: list[str], numeric: Flags) -> bool:
+    """Whether nothing in the numeric columns is a number, even a mistyped one."""
+    return not any(re.match(r"[+-]?[.,]?\d", row[j]) for j in np.flatnonzero(numeric))
 
 
 def _counts_up(cells: list[list[str]], number: Flags, at: int) -> bool:

@@ -20,6 +20,7 @@ MISSING = frozenset(
 # What surrounds or groups the digits without changing the value.
 _DRESSING = "(?:US|R|C|A)?[$€£¥₹₩₽₺%]|^(?:USD|EUR|GBP|CHF)|(?:USD|EUR|GBP|CHF|kr|zł)$|^'"
 _DIGIT_GROUPING = "(\\d)[ \u00a0\u202f\u2009'’](\\d{3})"
+_UNIT = re.compile(r"(?<=\d)(\s+[^\d\s]{1,12}|°[CF]?|[kcm]?m[²³]?|[km]?g|lbs?|m?s|[kKMG]B)$")
 _SPACES = " \t\u00a0\u202f\u2009"
 
 
@@ -56,6 +57,16 @@ def as_text(column: pa.ChunkedArray, missing: tuple[str, ...] = ()) -> pa.Chunke
     return pc.if_else(pc.is_in(text, pa.array(["", "nan", *missing])), None, text)
 
 
+def as_quantities(column: pa.ChunkedArray, missing: tuple[str, ...] = ()) -> pa.ChunkedArray:
+    """Text to read numbers from: null where missing, and without a unit that every value has."""
+    text = as_text(column, (*MISSING, *missing))
+    first = text.slice(0, 2_000).drop_null().slice(0, 1).to_pylist()
+    unit = _UNIT.search("".join(first))
+    if unit and pc.all(pc.ends_with(text, unit[0])).as_py():
+        return pc.utf8_slice_codeunits(text, 0, -len(unit[0]))
+    return text
+
+
 def is_typed_number(kind: pa.DataType) -> bool:
     return bool(
         pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
@@ -88,15 +99,17 @@ class NumberReader:
             head = column.slice(0, 2_000)
             if pa.types.is_floating(head.type) and self.separator:
                 self.marks.add(".")
-            elif pa.types.is_string(head.type) and self._mostly_numbers(head):
-                self.marks.update(filter(None, [_own_mark(head, _bare(head))]))
+            elif pa.types.is_string(head.type):
+                text = as_quantities(head).drop_null()
+                if is_number(text).sum() > 0.9 * len(text):
+                    self.marks.update(filter(None, [_own_mark(text, _bare(text))]))
 
     def read(self, column: pa.ChunkedArray) -> Numbers:
         if is_typed_number(column.type):
             values, doubt = _floats(column), None
             bad = np.isinf(values)
         else:
-            values, bad, doubt = self._read_text(as_text(column, (*MISSING, *self.reading.missing)))
+            values, bad, doubt = self._read_text(as_quantities(column, self.reading.missing))
         for code in numeric_codes(self.reading.missing):
             declared = values == code
             values, bad = np.where(declared, np.nan, values), bad & ~declared
@@ -118,10 +131,6 @@ class NumberReader:
                 "Say which mark is the decimal one with --decimal . or --decimal ,"
             )
         return numbers.values
-
-    def _mostly_numbers(self, column: pa.ChunkedArray) -> bool:
-        text = as_text(column, tuple(MISSING)).drop_null()
-        return bool(is_number(text).sum() > 0.9 * len(text))
 
     def _read_text(self, text: pa.ChunkedArray) -> Numbers:
         if self.decimal == ".":

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracker.arrays import Flags, Floats
-from tracker.data import dates
-from tracker.data.numbers import MISSING, NumberReader, as_text, is_number, is_typed_number
+from tracker.data import dates, layout
+from tracker.data.numbers import NumberReader, as_quantities, as_text, is_number, is_typed_number
 from tracker.data.sources import Source, explaining
 from tracker.errors import KtrackError, suggestion
 from tracker.specs import Overrides, Reading
@@ -31,7 +31,6 @@ _ID_NAME = re.compile(
 _ID_NAME_IF_UNIQUE = re.compile(rf"{_THINGS}|(.* )?(code|key)|no|nr|idx|index")
 _CODE_NAME = re.compile(r"(.* )?(zip|(zip|post|postal|pin) ?code|phone( no| number)?|timestamp)")
 _DATE_NAME = re.compile(r"year|(.* )?date")
-_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean):?")
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,10 @@ def match_name(name: str, names: Iterable[str]) -> str | None:
 
 def read_table(source: Source, reading: Reading, overrides: Overrides) -> Table:
     with explaining(source.label):
-        raw, notes = _without_total(source.read())
+        raw = source.read()
+    totals = layout.totals(raw)
+    notes = [f"Left out the closing '{label}' row." for label in totals.values()]
+    raw = raw.slice(0, min(totals, default=raw.num_rows))
     if raw.num_rows == 0 or raw.num_columns == 0:
         raise KtrackError(f"{source.label} has no rows.")
     named = _named_roles(overrides, raw.column_names)
@@ -134,23 +136,6 @@ def _in_order(columns: list[Column], named: dict[str, Role]) -> list[Column]:
     by_name = {column.name: column for column in columns}
     wanted = (by_name[name] for name, role in named.items() if role == "feature")
     return [next(wanted) if named.get(c.name) == "feature" else c for c in columns]
-
-
-def _without_total(table: pa.Table) -> tuple[pa.Table, list[str]]:
-    """Drop closing rows of totals, which would pass for enormous customers."""
-    end, notes = table.num_rows, []
-    for position in reversed(range(max(end - 5, 1), end)):
-        row = table.slice(position, 1).to_pylist()[0]
-        name, cell = next(((n, c) for n, c in row.items() if c not in (None, "")), (None, None))
-        if name is None:
-            continue
-        is_label = isinstance(cell, str) and _TOTAL.fullmatch(cell.strip())
-        # If other rows have the word too, it is a value: a rating may be "Average".
-        if not is_label or pc.index(table[name], cell).as_py() < position:
-            break
-        end = position
-        notes.append(f"Left out the closing '{cell}' row.")
-    return table.slice(0, end), notes
 
 
 def _rejoined(wanted: tuple[str, ...], names: list[str]) -> list[str]:
@@ -203,7 +188,7 @@ def _classify(
         text = as_text(cells, reader.reading.missing)
         if dates.are_dates(text):
             return Column(name, "describe", "dates", text=text, is_date=True)
-        head = as_text(text, tuple(MISSING)).drop_null().slice(0, 2_000)
+        head = as_quantities(text).drop_null().slice(0, 2_000)
         padded = named != "feature" and _are_padded(head)
         if padded or is_number(head).sum() * 2 < len(head):
             return _classify_text(name, text, is_id, "codes" if padded else "text")

@@ -222,7 +222,7 @@ def _delimited(path: Path, reading: Reading) -> Source:
 
 def _layout_notes(found: layout.Layout) -> list[str]:
     above = found.first_row - found.has_header
-    notes = [f"Rows passed over above the table: {above}."] if above else []
+    notes = [f"Rows passed over above the data: {above}."] if above else []
     return notes if found.has_header else [*notes, "No header: the first row is data."]
 
 

@@ -99,7 +99,7 @@ def _blurred(column: Floats, random: np.random.Generator) -> Floats:
     step, shifts = np.median(np.diff(values)), random.uniform(-0.5, 0.5, len(column))
     if step <= _WIDEST_STEP * column.std():
         return np.asarray(column + step * shifts)
-    # Blurring every row of a rare flag would drown the other columns, so only the flagged rows move.
+    # Blurring every row of a rare flag would drown the other columns, so only flagged rows move.
     return np.asarray(column - (column - np.median(column)) * (shifts + 0.5))
 
 
