@@ -109,7 +109,8 @@ def fits(arguments):
 
     starts = [Start(k, init, seed) for k in range(12, 0, -1) for seed in range(4) for init in INITS]
     matrix = table(100_000, 16, 6)
-    one, two = (min(timed(our_fits, matrix, starts, n)[0] for _ in range(4)) for n in (1, 2))
+    turns = [[timed(our_fits, matrix, starts, n)[0] for n in (1, 2)] for _ in range(7)]
+    one, two = np.median(turns, axis=0)
     show("96 fits on two cores, 100,000 × 16", two, "one core", one)
 
 
@@ -284,6 +285,21 @@ def everyday(_):
 
 
 def growth(_):
+    for seeds in (50, 500):
+        cost = new_sweep(csv(1_000, 4, 3), "--k", "1-10", "--seeds", seeds)
+        show(
+            f"`run` of {20 * seeds:,} runs, 1,000 × 4",
+            cost.seconds,
+            note=f"{cost.megabytes:,.0f} MB",
+        )
+    with fresh():
+        for seed in range(1, 501):
+            options = {"k": "2-4", "seeds": 2, "quick": True, "mlflow": False, "progress": False}
+            tracker.run(table(60, 2, 3, seed), **options)
+            if seed in (50, 500):
+                process(KTRACK, "sync")
+                for command in ("list", "select", "sync"):
+                    show(f"`{command}`, store of {seed} sweeps", quickest(KTRACK, command).seconds)
     for rows in (1_000_000, 10_000_000):
         with fresh():
             pyarrow.parquet.write_table(

@@ -63,18 +63,14 @@ def verdict(analysis: Analysis) -> None:
     for reason in found.reasons:
         printing.paragraph(reason, "  ")
     if decision := analysis.decision:
-        printing.paragraph(f"Chosen: k = {decision['k']}. {decision['why']}", "  ")
+        follow = "Report, predict and export use the chosen"
+        printing.paragraph(f"{follow} k = {decision['k']}: {decision['why']}", "  ")
     printing.line()
     printing.table(tables.k_table(analysis, _MOST_ROWS))
     if 1 < len(history.segments(found.k)) <= _MOST_ROWS:
         printing.line()
         printing.table(tables.segment_table(analysis, found.k))
-    if history.sweep["options"]["truth"] and history.segments(found.k):
-        agreement = history.at(found.k)["adjusted_rand"]
-        printing.line(
-            f"\nAgainst {history.sweep['options']['truth']}: adjusted Rand index {agreement:.3f}"
-        )
-        printing.table(tables.truth_table(analysis, found.k))
+    _blocks(tables.against_truth(analysis, found.k))
     printing.line()
     printing.paragraph(analysis.init.reason, "Init: ")
     printing.table(tables.init_table(analysis.init, analysis.init_by_k[found.k], found.k))

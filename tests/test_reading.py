@@ -77,6 +77,10 @@ VARIANTS = {
     "trailing separators": CSV.replace("\n", ",,\n"),
     "separator after rows only": CSV.replace("\n", ",\n").replace(",\n", "\n", 1),
     "pandas index": CLEAN.to_csv(),
+    "filtered pandas index": CLEAN.set_axis(np.arange(40)[::-1] * 3).to_csv(),
+    "labelled before": CLEAN.assign(
+        segment=[1, 2] * 20, distance=CLEAN.change.abs(), outlier=False
+    ).to_csv(index=False),
     "R row names": CLEAN.set_axis(range(1, 41)).to_csv(index_label=False),
     "total rows": CSV + "Total,99999999,160,3\nAverage,9,4,0\n",
     "one padded number": CLEAN.assign(
@@ -115,6 +119,20 @@ def test_a_workbooks_row_of_units_is_passed_over():
     units = pd.DataFrame([["", "EUR", "count", "points"]], columns=CLEAN.columns)
     pd.concat([units, CLEAN]).to_excel("t.xlsx", index=False)
     assert np.array_equal(prepared(Path("t.xlsx")).matrix, NUMBERS)
+
+
+def test_a_frames_categories_describe_even_if_they_are_numbers():
+    assert roles(CLEAN.astype({"visits": "category"}))["visits"] == "describe"
+
+
+@pytest.mark.parametrize(("column", "code"), [("income", -1), ("change", -200), ("visits", 999)])
+def test_a_likely_code_for_missing_is_pointed_out(column, code):
+    table = CLEAN.copy()
+    table.loc[:4, column] = code
+    (note,) = prepared(table).notes
+    assert f"'{column}'" in note
+    assert note.endswith(f"--missing {code}.")
+    assert prepared(CLEAN.assign(vote=[-1, 0, 1, 1] * 10)).notes == []
 
 
 def test_mixed_units_are_not_numbers():
@@ -212,7 +230,7 @@ def test_what_comes_late_in_a_file_is_read_as_carefully():
         ("a,b\n", "no rows"),
         ("a,b\n" + "1,x\n2,y\n" * 250 + '3,"big\n' + "4,z\n" * 500, "quote on line 502"),
         ("a,b\nx,y\nz,w\n", "no numeric column"),
-        ("a,b\n1,2\n", "no numeric column"),
+        ("a,b\n1,2\n", "only one row"),
         (bytes(range(256)) * 9, "not text"),
     ],
 )

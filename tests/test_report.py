@@ -175,3 +175,17 @@ def test_the_ui_link_lands_on_the_sweep(browser, local_mlflow):
         server.send_signal(signal.SIGINT)
         server.communicate(timeout=60)
     assert server.returncode == 0
+
+
+def test_declaring_a_code_missing_keeps_the_rows_comparable():
+    table = blobs(centers=[(0, 0, 0), (10, 0, 5), (0, 10, 9)])
+    table.loc[::2, "c"] = -200
+    (pair,) = tracker.compare(sweep(table), sweep(table, missing=-200)).to_dict()["agreement"]
+    assert pair["shared_rows"] == 300
+
+
+def test_a_row_of_typical_values_holds_one_statistic():
+    table = blobs(centers=[(0, 0), (30, 0)]).sort_values("a")
+    table["flag"] = [0] * 147 + [1] * 63 + [0] * 90
+    text = sweep(table, k=2, features="a,b").report("r.md").read_text()
+    assert re.search(r"flag \S*mean.* 0\.02 \| 0\.4 \|", text)

@@ -209,6 +209,16 @@ def test_without_structure_a_k_with_a_lone_row_is_passed_over():
     assert curve.smallest_cluster[result.k] > 100
 
 
+def test_a_handful_of_rows_is_not_cut_into_single_ones():
+    result = sweep(np.random.default_rng(0).normal(size=(12, 3)), k=None, quick=False)
+    assert result.segments["size"].min() > 1
+
+
+def test_the_structure_at_a_k_does_not_depend_on_the_range():
+    table = blobs(600, [(0, 0), (6, 0), (40, 0)])
+    assert sweep(table, k="1-8").select(between="2").structure == sweep(table, k=2).structure
+
+
 def test_constraints_are_honoured():
     result = sweep(blobs([300, 300, 25], [(0, 0), (20, 0), (0, 20)]), k="1-7")
     assert result.k == 3

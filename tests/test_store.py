@@ -22,6 +22,12 @@ from tracker.store.database import Store
 SAVED = sorted((ROOT / "tests" / "stores").glob("*.sql"))
 
 
+def test_a_mistyped_view_gets_a_hint(database):
+    housekeeping.upgrade()
+    with pytest.raises(KtrackError, match="Did you mean 'k_curve'"):
+        housekeeping.sql("SELECT * FROM kcurve")
+
+
 def test_migrations_build_the_declared_schema(database):
     housekeeping.upgrade()
     execute("CREATE TABLE runs (x int)")  # another tool's

@@ -81,14 +81,13 @@ def _agreement(a: tuple[str, dict[str, int]], b: tuple[str, dict[str, int]]) -> 
 def _differences(sweeps: list[Row]) -> dict[str, list[str]]:
     features = [[r["column"] for r in s["roles"] if r["role"] == "feature"] for s in sweeps]
     common = set(features[0]).intersection(*features)
-    matrices = list(dict.fromkeys(sweep["dataset_id"] for sweep in sweeps))
     settings = [
         {
             "table": sweep["dataset"],
             "rows": f"{sweep['n_rows']:,}",
             "features not in all": ", ".join(name for name in own if name not in common) or "–",
             "values filled": f"{sum(row['filled'] for row in sweep['roles']):,}",
-            "prepared data": f"version {matrices.index(sweep['dataset_id']) + 1}",
+            "hash of the prepared rows": sweep["dataset_id"][:8],
             "k": format_ks(sweep["options"]["k"]),
             "inits": ", ".join(sweep["options"]["init"]),
             **{name: str(sweep["options"][name]) for name in _OPTIONS},

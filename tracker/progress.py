@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 
 class Progress:
@@ -15,8 +16,10 @@ class Progress:
 
     @contextmanager
     def bar(self, label: str, total: int | None) -> Iterator[Callable[[], None]]:
-        """Yield a function that advances the bar by one. Logs get no bar."""
-        if not (self.shown and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
+        """Yield a function that advances the bar by one. Logs get no bar, nor notebooks without
+        the widgets that it takes."""
+        has_widgets = "ipykernel" in sys.modules and find_spec("ipywidgets")
+        if not (self.shown and (sys.stderr.isatty() or has_widgets)):
             yield lambda: None
             return
         from rich import console, progress

@@ -12,14 +12,14 @@ from tracker.arrays import Flags, Floats, Ints, Labels
 from tracker.data import layout
 from tracker.data.numbers import NumberReader, as_text
 from tracker.data.prepare import transform, usable_rows
-from tracker.data.roles import Column, Table, match_name
+from tracker.data.roles import PREDICTED, Column, Table, match_name
 from tracker.data.sources import Source, explaining
 from tracker.errors import KtrackError, suggestion
 from tracker.numerics.kmeans import nearest
 from tracker.preparation import Preparation
 from tracker.specs import Reading
 
-_ADDED = ("segment", "distance", "outlier", "segment_name")
+_ADDED = (*PREDICTED, "segment_name")
 
 
 class Drift:

@@ -79,7 +79,7 @@ class Verdict:
     method: str
     headline: str
     reasons: list[str]
-    criteria: dict[str, Pick]
+    criteria: dict[str, Pick] = field(repr=False)
     notes: list[str] = field(default_factory=list)
 
 

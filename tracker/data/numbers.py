@@ -79,6 +79,20 @@ def numeric_codes(missing: tuple[str, ...]) -> list[float]:
     return [float(code) for code in codes if re.fullmatch(r"[+-]?(inf|\d*\.?\d+)", code)]
 
 
+def likely_code(values: Floats) -> float | None:
+    """A value that seems to stand for "missing": a repeated -200 or 999, apart from all others."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    for code in (low, high):
+        if not re.fullmatch(r"-[1-9]\d*|9{2,}", f"{code:.15g}"):
+            continue
+        others = values[np.isfinite(values) & (values != code)]
+        if np.count_nonzero(values == code) >= 3 and len(np.unique(others[:1_000])) > 5:
+            only_negative = code < 0 <= others.min() and others.max() > 10
+            if only_negative or np.abs(others - code).min() > np.ptp(others):
+                return float(code)
+    return None
+
+
 class NumberReader:
     """Reads the columns of one table, which between them settle its decimal mark."""
 

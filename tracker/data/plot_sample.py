@@ -3,6 +3,7 @@
 import numpy as np
 
 from tracker.arrays import Floats, Ints
+from tracker.data.numbers import likely_code
 from tracker.data.roles import Table
 from tracker.preparation import Preparation
 from tracker.specs import Row
@@ -21,7 +22,8 @@ def choose(table: Table) -> tuple[Ints, list[str]]:
     for values in columns:
         if values.dtype == float:
             # Gaps add nothing, nor does the order of columns; single precision forgives rounding.
-            gaps = np.isnan(values)
+            # A code counts as a gap, so that a row has one key with and without --missing.
+            gaps = np.isnan(values) | (values == (likely_code(values) or np.nan))
             with np.errstate(over="ignore"):
                 keys += pd.util.hash_array(values.astype(np.float32)) * ~gaps
         else:

@@ -1,6 +1,7 @@
 """From columns with roles to the matrix that k-means sees."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracker.arrays import Flags, Floats
+from tracker.data.numbers import likely_code
 from tracker.data.roles import Column, Table
 from tracker.errors import KtrackError
 from tracker.limits import check_table
@@ -60,7 +62,20 @@ def prepare(table: Table, method: str, missing: tuple[str, ...]) -> Prepared:
     if not 0 < variances.sum() * len(matrix) < 1e290:
         raise KtrackError(f"The features of {table.label} do not vary, or are too large to square.")
     roles = [_role(column, preparation) for column in table.columns]
-    return Prepared(matrix, preparation, table, roles, notes)
+    return Prepared(matrix, preparation, table, roles, notes + _code_notes(used))
+
+
+def _code_notes(used: Mapping[str, Column]) -> list[str]:
+    columns = defaultdict(list)
+    for name, column in used.items():
+        if column.numbers is not None and (code := likely_code(column.numbers)):
+            columns[f"{code:.0f}"].append(name)
+    return [
+        f"{code} repeats, apart from all other values, in '{names[0]}'"
+        + f" and {len(names) - 1} more columns" * (len(names) > 1)
+        + f". It was clustered as a number; if it means 'missing', pass --missing {code}."
+        for code, names in columns.items()
+    ]
 
 
 def usable_rows(columns: Mapping[str, Column], most_gaps: int) -> Flags:

@@ -18,6 +18,8 @@ from tracker.specs import Overrides, Reading
 
 Role = Literal["feature", "id", "describe", "set aside", "truth"]
 
+PREDICTED = ("segment", "distance", "outlier")
+
 _THINGS = (
     "account|acct|card|case|client|cust|customer|employee|invoice|item|member|order|passenger|"
     "patient|person|policy|product|record|respondent|row|sample|serial|session|store|student|"
@@ -92,10 +94,11 @@ def read_table(source: Source, reading: Reading, overrides: Overrides) -> Table:
     totals = layout.totals(raw)
     notes = [f"Left out the closing '{label}' row." for label in totals.values()]
     raw = raw.slice(0, min(totals, default=raw.num_rows))
-    if raw.num_rows == 0 or raw.num_columns == 0:
-        raise KtrackError(f"{source.label} has no rows.")
-    named = _named_roles(overrides, raw.column_names)
-    cells = dict(zip(raw.column_names, raw.columns, strict=True))
+    if raw.num_rows < 2 or raw.num_columns == 0:
+        raise KtrackError(f"{source.label} has {'only one row' if len(raw) == 1 else 'no rows'}.")
+    names = raw.column_names
+    named = _named_roles(overrides, names)
+    cells = dict(zip(names, raw.columns, strict=True))
     del raw  # so that each column's memory is freed once it is converted
     reader = NumberReader(reading, source.separator)
     reader.survey(cells)
@@ -113,6 +116,7 @@ def read_table(source: Source, reading: Reading, overrides: Overrides) -> Table:
         raise KtrackError(f"{source.label} has no rows.")
     for position, column in enumerate(columns):
         column = column if present.all() else column.keep(present)
+        column = _in_context(column, position, source, names)
         columns[position] = _settle(column, named.get(column.name), bool(overrides.features))
     table = Table(
         source.name,
@@ -239,6 +243,20 @@ def _identifies_rows(words: str, values: Floats, position: int) -> str | None:
     if _ID_NAME_IF_UNIQUE.fullmatch(words) and len(np.unique(values)) == len(values) > 1:
         return "a different whole number in every row"
     return None
+
+
+def _in_context(column: Column, position: int, source: Source, names: list[str]) -> Column:
+    """Numbers that their place or their type shows to be no measurement."""
+    if column.role != "feature" or column.numbers is None:
+        return column
+    unnamed = source.named_columns and not source.as_written.get(column.name, column.name).strip()
+    if position == 0 and unnamed and len(names) > 1 and not np.any(column.numbers % 1 > 0):
+        return replace(column, role="id", reason="an unnamed index")
+    if column.name in source.categorical:
+        return Column(column.name, "describe", "categories", text=column.labels())
+    if column.name in PREDICTED and set(PREDICTED) <= set(names):
+        return replace(column, role="set aside", reason="added by `predict`")
+    return column
 
 
 def _settle(column: Column, named: Role | None, features_named: bool) -> Column:

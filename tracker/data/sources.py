@@ -29,6 +29,7 @@ class Source:
     separator: str | None = None
     named_columns: bool = True
     as_written: dict[str, str] = field(default_factory=dict)  # name → the same before trimming
+    categorical: frozenset[str] = frozenset()  # columns that a frame declares to be categories
 
 
 def open_source(data: Any, reading: Reading) -> Source:
@@ -88,6 +89,8 @@ def _in_memory(name: str, label: str, data: Any) -> Source:
     table, rows = _plain(given), _batch_rows(given.num_columns)
     source = Source(name, label, lambda: table, lambda: iter(table.to_batches(rows)))
     source.as_written = dict(zip(table.column_names, given.column_names, strict=True))
+    kinds = zip(table.column_names, given.schema.types, strict=True)
+    source.categorical = frozenset(name for name, kind in kinds if pa.types.is_dictionary(kind))
     source.named_columns = not all(isinstance(name, int) for name in data.columns)
     return source
 

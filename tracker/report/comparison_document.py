@@ -26,8 +26,11 @@ def summary_blocks(compared: Compared) -> list[Block]:
     differences = [[name, *values] for name, values in compared.differences.items()]
     blocks: list[Block] = [Text("Verdicts", "heading"), _verdicts(compared)]
     if not compared.one_matrix:
-        caution = "These sweeps measure distance differently, so their inertias and silhouettes"
-        blocks.append(Text(f"{caution} cannot be compared. Go by stability and agreement.", "note"))
+        caution = (
+            "These sweeps differ in their rows, columns or scaling, so their inertias and "
+            "silhouettes cannot be compared. Go by stability and agreement."
+        )
+        blocks.append(Text(caution, "note"))
     return [
         *blocks,
         Text("What differs", "heading"),
@@ -85,7 +88,7 @@ def _headline(compared: Compared) -> str:
         return f"The sweeps differ: k = {ks}."
     known = [row["adjusted_rand"] for row in compared.agreement if row["adjusted_rand"] is not None]
     differently = ", but group the rows differently" if min(known, default=1) < 0.8 else ""
-    return f"All {count} sweeps have k = {ks}{differently}."
+    return f"{'Both' if count == 2 else f'All {count}'} sweeps have k = {ks}{differently}."
 
 
 def _verdicts(compared: Compared) -> Table:
@@ -117,4 +120,9 @@ def _agreement(compared: Compared) -> Table:
         "Adjusted Rand index: 1 is the same, 0 is chance. It uses the sampled rows that have the "
         "same numbers in both tables."
     )
-    return Table(["sweep", "and", "rows", "agreement"], rows, frozenset({0, 1}), caption=caption)
+    return Table(
+        ["sweep", "other sweep", "rows compared", "agreement"],
+        rows,
+        frozenset({0, 1}),
+        caption=caption,
+    )

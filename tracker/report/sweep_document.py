@@ -60,11 +60,16 @@ def opening(analysis: Analysis) -> Document:
 
 
 def glance(material: Material) -> Document:
-    """The first screen with the two main charts, for a notebook."""
+    """For a notebook: the first screen, the two main charts, and how the table was read."""
+    analysis, k = material.analysis, material.analysis.chosen_k
     kinds = {"inertia": charts.EVIDENCE["inertia"], "scatter": charts.SEGMENTS["scatter"]}
-    first = opening(material.analysis)
-    gallery = Gallery(charts.rendered(kinds, material, material.analysis.chosen_k))
-    return replace(first, opening=[*first.opening, gallery])
+    first = opening(analysis)
+    more: list[Block] = [
+        Gallery(charts.rendered(kinds, material, k)),
+        *tables.against_truth(analysis, k),
+    ]
+    more += [tables.roles_table(analysis), Bullets(analysis.notes)]
+    return replace(first, opening=first.opening + more)
 
 
 def build(material: Material) -> Document:
@@ -107,17 +112,13 @@ def _tab(analysis: Analysis, k: int) -> str:
 
 def _segments(material: Material, k: int) -> list[Block]:
     analysis = material.analysis
-    blocks: list[Block] = [
+    return [
         Gallery(charts.rendered(charts.SEGMENTS, material, k, f"-k{k}")),
         tables.segment_table(analysis, k),
         Text("Typical values, in original units", "heading"),
         tables.profile_table(analysis, k, material.profiles[k]),
+        *tables.against_truth(analysis, k),
     ]
-    if truth := analysis.history.sweep["options"]["truth"]:
-        agreement = analysis.history.at(k)["adjusted_rand"]
-        heading = f"Against {truth}: adjusted Rand index {agreement:.3f}"
-        blocks += [Text(heading, "heading"), tables.truth_table(analysis, k)]
-    return blocks
 
 
 def _method(analysis: Analysis) -> list[Block]:

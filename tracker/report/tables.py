@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any
 
-from tracker.report.material import Table
+from tracker.report.material import Block, Table, Text
 from tracker.specs import Analysis, InitVerdict, Row
 
 # Header → (key, how to write the value).
@@ -71,7 +72,13 @@ def k_table(analysis: Analysis, most_rows: int | None = None, *, labels: bool = 
         "ARI": ("adjusted_rand", _decimals(3)),
         "picked by": ("picked", str),
     }
-    return _table(rows, columns, [row["k"] for row in rows].index(verdict.k))
+    table = _table(rows, columns, [row["k"] for row in rows].index(verdict.k))
+    hidden = len(analysis.history.curve) - len(rows)
+    return (
+        replace(table, caption=f"{hidden} more k are in `--json` and the report.")
+        if hidden
+        else table
+    )
 
 
 def criteria_table(analysis: Analysis) -> Table:
@@ -132,11 +139,14 @@ def segment_table(analysis: Analysis, k: int) -> Table:
     return _table(rows, columns)
 
 
-def truth_table(analysis: Analysis, k: int) -> Table:
-    segments = analysis.history.segments(k)
+def against_truth(analysis: Analysis, k: int) -> list[Block]:
+    history, segments = analysis.history, analysis.history.segments(k)
+    if not (segments and (truth := history.sweep["options"]["truth"])):
+        return []
     values = list(segments[0]["truth"])
     rows = [[segment_label(s), *(f"{s['truth'][value]:,}" for value in values)] for s in segments]
-    return Table(["segment", *values], rows, frozenset({0}))
+    heading = f"Against {truth}: adjusted Rand index {history.at(k)['adjusted_rand']:.3f}"
+    return [Text(heading, "heading"), Table(["segment", *values], rows, frozenset({0}))]
 
 
 def series_label(profile: Row) -> str:
@@ -146,17 +156,18 @@ def series_label(profile: Row) -> str:
 
 def profile_table(analysis: Analysis, k: int, profiles: list[Row]) -> Table:
     segments = analysis.history.segments(k)
-    cells: dict[tuple[bool, int, str], dict[int, str]] = defaultdict(dict)
+    series = defaultdict(list)
     for row in profiles:
-        cells[not row["is_feature"], row["position"], series_label(row)][row["segment"]] = _typical(
-            row
-        )
-    rows = [
-        [label + " *" * describes, *(by_segment.get(s["segment"], "") for s in segments)]
-        for (describes, _, label), by_segment in sorted(cells.items())
-    ]
+        series[not row["is_feature"], row["position"]].append(row)
+    rows = []
+    for (describes, _), own in sorted(series.items()):
+        # Where a segment has mostly one value, as in a 0/1 column, only means tell segments apart.
+        as_means = any(map(_is_mostly_one_value, own))
+        cells = {r["segment"]: number(r["mean"]) if as_means else _typical(r) for r in own}
+        label = series_label(own[0]) + " (mean)" * as_means + " *" * describes
+        rows.append([label, *(cells.get(s["segment"], "") for s in segments)])
     caption = "Median, with the middle half of the rows in brackets; shares for text."
-    caption += " * Not clustered on." * any(describes for describes, _, _ in cells)
+    caption += " * Not clustered on." * any(describes for describes, _ in series)
     headers = ["segment", *map(segment_label, segments)]
     sizes = ["rows", *(f"{segment['size']:,}" for segment in segments)]
     grid = [headers, sizes, *rows]
@@ -171,9 +182,13 @@ def _typical(profile: Row) -> str:
     if profile["kind"] == "date":
         return str(date(1970, 1, 1) + timedelta(days=int(profile["median"])))
     low, median, high = (number(profile[key]) for key in ("q1", "median", "q3"))
-    if low == high:  # mostly one value, as in a 0/1 column: the mean says what the rest do
-        return median if number(profile["mean"]) == median else f"mean {number(profile['mean'])}"
-    return f"{median} ({low} to {high})"
+    return median if low == high else f"{median} ({low} to {high})"
+
+
+def _is_mostly_one_value(profile: Row) -> bool:
+    if profile["kind"] != "number":
+        return False
+    return number(profile["q1"]) == number(profile["q3"]) != number(profile["mean"])
 
 
 def roles_table(analysis: Analysis) -> Table:

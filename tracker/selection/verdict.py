@@ -59,10 +59,9 @@ def decide(rows: list[Row], probe: list[float], constraints: Constraints) -> Ver
             notes.append(f"{method} picks no k ({picks[method].reason}), so all evidence decides.")
             method = COMBINED
         k = picked or k
-    clear = _is_clear(curve, k) and _is_confirmed(curve, k)
-    structure: Structure = "none" if not clustered else "clear" if clear else "weak"
+    structure: Structure = "none" if not clustered else "clear" if _is_clear(curve, k) else "weak"
     reasons = _reasons(curve, k, structure)
-    if method != COMBINED:
+    if method not in (COMBINED, "elbow"):  # an elbow is among the reasons anyway
         reasons.insert(0, f"{CRITERIA[method].label}: {picks[method].reason}.")
     headline = _headline(curve, k, structure, method)
     runner_up = next((other for other in ranked if other != k), None)
@@ -89,7 +88,8 @@ def _constrained(rows: list[Row], constraints: Constraints) -> Curve:
         smaller = (curve.segments(other) for other in curve.rows if other < k)
         return _is_clear(curve, k) and curve.segments(k) not in smaller
 
-    sound = [k for k in allowed if curve.segments(k) == k or earns_its_outliers(k)]
+    whole = (k for k in allowed if curve.segments(k) == k and curve.rows[k]["smallest_cluster"] > 1)
+    sound = sorted({*whole, *filter(earns_its_outliers, allowed)})
     if not any(k > 1 for k in sound):
         sound = [k for k in allowed if k == 1 or curve.segments(k) > 1]
     return replace(curve, allowed=sound if any(k > 1 for k in sound) else allowed)
@@ -140,12 +140,6 @@ def _is_clear(curve: Curve, k: int) -> bool:
     return parted or _is_exact(curve, k) or _is_far_apart(row)
 
 
-def _is_confirmed(curve: Curve, k: int) -> bool:
-    """Valleys alone are one witness; an elbow or a steady count of peaks is the second."""
-    steady = curve.peak_support.get(k, 0) >= _STEADY_SUPPORT
-    return steady or elbow.elbow(curve.inertia, [k]).k == k or k not in elbow.bends(curve.inertia)
-
-
 def _is_far_apart(row: Row) -> bool:
     """For a handful of rows, which can never make a valley significant."""
     empty_valleys = row.get("valley_depth") == 1 and row.get("n_segments") == row["k"]
@@ -180,15 +174,14 @@ def _headline(curve: Curve, k: int, structure: Structure, method: str) -> str:
     count = curve.segments(k)
     segments = f"{count} segment{'s' * (count > 1)}" + " and a few outliers" * (count < k)
     if method != COMBINED:
-        found = "No natural clusters" if structure == "none" else f"The structure is {structure}"
-        return f"{found}; {CRITERIA[method].label} picks k = {k}."
+        found = "No natural clusters. " * (structure == "none")
+        return f"{found}{CRITERIA[method].label} picks k = {k}."
     if k == 1:
         return "k = 1: no split was tried, or none is allowed."
     if structure == "none":
         split = "most stable" if curve.values("stability") else "best-scoring"
         return f"No natural clusters. If you need segments anyway, the {split} split is k = {k}."
-    doubt = "but the evidence is mixed" if _is_clear(curve, k) else "not all clearly separated"
-    return f"k = {k}: {segments}, {'clearly separated' if structure == 'clear' else doubt}."
+    return f"k = {k}: {segments}, {'not all ' * (structure == 'weak')}clearly separated."
 
 
 def _reasons(curve: Curve, k: int, structure: Structure) -> list[str]:
@@ -201,8 +194,6 @@ def _reasons(curve: Curve, k: int, structure: Structure) -> list[str]:
         reasons.append("At no k do the rows thin out between clusters by more than chance would.")
     elif structure == "clear":
         reasons.append("The rows thin out sharply between every pair of neighbouring segments.")
-    elif _is_clear(curve, k):
-        reasons.append("The rows thin out between the segments, but the inertia has no elbow here.")
     elif "valleys" in row:
         count = peaks(row["valleys"], ALL_VALLEYS)
         reasons.append(

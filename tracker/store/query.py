@@ -1,12 +1,14 @@
 """A user's own SQL, which the database itself keeps from writing."""
 
+import re
 import sqlite3
 from collections import Counter
 from typing import Any
 
-from tracker.errors import KtrackError, first_line
+from tracker.errors import KtrackError, first_line, suggestion
 from tracker.specs import Row
 from tracker.store.database import Store
+from tracker.store.models import VIEWS, metadata
 
 _SQLITE_READS = {
     sqlite3.SQLITE_SELECT,
@@ -28,9 +30,14 @@ def query(store: Store, sql: str) -> list[Row]:
             names = _numbered([column[0] for column in cursor.description or ()])
             cursor.close()
         except store.engine.dialect.loaded_dbapi.Error as error:
-            advice = "`ktrack sql` runs one read-only SELECT"
-            raise KtrackError(f"{first_line(error).rstrip('.')} ({advice}).") from None
+            raise KtrackError(_advised(first_line(error).rstrip("."))) from None
     return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def _advised(cause: str) -> str:
+    if unknown := re.match(r'no such table: (\S+)|relation "(\S+)" does not exist', cause):
+        return f"{cause}. {suggestion(unknown[1] or unknown[2], [*VIEWS, *metadata.tables])}"
+    return f"{cause} (`ktrack sql` runs one read-only SELECT)."
 
 
 def _sqlite_cursor(driver: sqlite3.Connection) -> sqlite3.Cursor:
