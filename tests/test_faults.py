@@ -11,6 +11,7 @@ import pytest
 import servers
 from helpers import (
     assert_each_run_once_in_both,
+    blobs,
     count,
     execute,
     kill,
@@ -25,6 +26,7 @@ from servers import PASSWORD, wait_for
 
 import tracker
 from tracker import KtrackError, housekeeping
+from tracker.settings import Settings
 
 SMALL = ("run", "blobs", "--k", "1-4", "--seeds", 5, "--quick")
 # More clusters than one batch holds, so that there is a moment with only part of it stored.
@@ -134,6 +136,16 @@ def test_mlflow_restarted_in_the_middle(tmp_path, monkeypatch):
     with servers.mlflow_server(tmp_path, port):
         housekeeping.sync()
         assert_each_run_once_in_both(120)
+
+
+def test_deleting_during_a_sync_leaves_no_runs_behind(local_mlflow):
+    result = sweep(blobs(30), k="1-4", seeds=700)
+    syncing = start("sync")
+    wait_for(lambda: execute("SELECT 1 FROM runs", Settings.from_env().mlflow_uri))
+    housekeeping.delete(result, mlflow=True)
+    syncing.communicate()
+    stages = execute("SELECT DISTINCT lifecycle_stage FROM runs", Settings.from_env().mlflow_uri)
+    assert stages == [("deleted",)]
 
 
 def test_the_database_lost_in_mid_sweep(monkeypatch):

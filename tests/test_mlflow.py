@@ -1,6 +1,7 @@
 """The mirror, read back through MLflow's own client."""
 
 import json
+import shutil
 import sqlite3
 from dataclasses import replace
 from importlib.metadata import version
@@ -9,7 +10,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from helpers import assert_each_run_once_in_both, blobs, mirrored, mlflow_client, sweep
+from servers import PASSWORD
 
+import tracker
 from tracker import housekeeping
 from tracker.mirror import connect
 from tracker.mirror.bulk import TESTED_VERSIONS, BulkTransport
@@ -50,6 +53,22 @@ def test_sync_catches_up_once_and_delete_removes_the_copy(transport):
     housekeeping.delete(narrow, mlflow=True)
     assert not mlflow_client().list_artifacts(run_id)
     assert_each_run_once_in_both(24)
+
+
+def test_a_copied_home_keeps_to_its_own_artifacts(home, local_mlflow, tmp_path, monkeypatch):
+    sweep(blobs(), k="2-3", quick=False, mlflow=True)
+    copy = shutil.copytree(home, tmp_path / "copy")
+    monkeypatch.setenv("KTRACK_HOME", str(copy))
+    housekeeping.delete(tracker.load(), mlflow=True)
+    assert [len(list(each.glob("artifacts/**/report.html"))) for each in (home, copy)] == [1, 0]
+
+
+@pytest.mark.parametrize("password", [f"{PASSWORD}/x", f"a@{PASSWORD}#", f"1?{PASSWORD}"])
+def test_a_password_that_breaks_the_uri_is_not_printed(password, monkeypatch, capsys):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://localhost:{password}@127.0.0.1:1")
+    assert not sweep(blobs(), k="2", mlflow=True).mirrored
+    said = capsys.readouterr().err
+    assert ("%2F" in said, PASSWORD in said) == (True, False)
 
 
 def test_a_deleted_experiment_is_replaced(transport):

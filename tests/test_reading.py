@@ -135,6 +135,11 @@ def test_a_likely_code_for_missing_is_pointed_out(column, code):
     assert prepared(CLEAN.assign(vote=[-1, 0, 1, 1] * 10)).notes == []
 
 
+def test_a_text_feature_whose_values_never_repeat_is_refused():
+    with pytest.raises(KtrackError, match="repeats"):
+        prepared("c\na\nb\nc\nd\n", features=("c",))
+
+
 def test_mixed_units_are_not_numbers():
     assert roles(CLEAN.assign(weight=["2 kg", "300 g"] * 20))["weight"] == "describe"
 

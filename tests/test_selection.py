@@ -209,6 +209,29 @@ def test_without_structure_a_k_with_a_lone_row_is_passed_over():
     assert curve.smallest_cluster[result.k] > 100
 
 
+@pytest.mark.parametrize("far", [1e5, 1e9])
+def test_far_rows_do_not_make_noise_look_exact(far):
+    table = np.vstack([np.random.default_rng(0).normal(size=(500, 2)), np.full((2, 2), far)])
+    assert sweep(table, k="1-8", scale="none").structure == "none"
+
+
+def test_copied_rows_are_not_clusters():
+    table = np.random.default_rng(0).normal(size=(100, 2))
+    assert sweep(np.repeat(table, 10, axis=0), k=None).structure == "none"
+    assert sweep(np.repeat(blobs(120), 10, axis=0), k=None).k == 3
+
+
+def test_groups_of_a_few_distinct_points_are_counted_as_groups():
+    random = np.random.default_rng(0)
+    centers = np.array([[0, 0], [100, 0], [0, 100]])[random.integers(3, size=600)]
+    assert sweep(centers + random.integers(2, size=(600, 2)), k=None, seeds=10).k == 3
+    assert (sweep(centers).k, sweep(centers).structure) == (3, "clear")
+
+
+def test_an_elbow_just_before_zero_inertia_is_found():
+    assert elbow.elbow({1: 401, 2: 1, 3: 0}, [2]).k == 2
+
+
 def test_a_handful_of_rows_is_not_cut_into_single_ones():
     result = sweep(np.random.default_rng(0).normal(size=(12, 3)), k=None, quick=False)
     assert result.segments["size"].min() > 1

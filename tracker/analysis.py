@@ -25,7 +25,7 @@ def analyse(
     ks = parse_ks(between, "--between")
     constraints = Constraints(method, ks, parse_size(min_size, sweep["n_rows"]))
     sizes = {row["k"]: [s["size"] for s in history.segments(row["k"])] for row in history.curve}
-    curve = [row | {"smallest_segment": min(sizes[row["k"]], default=0)} for row in history.curve]
+    curve = [row | {"smallest_size": min(sizes[row["k"]], default=0)} for row in history.curve]
     verdict = decide(curve, sweep["probe"], constraints)
 
     runs: dict[int, list[Row]] = defaultdict(list)

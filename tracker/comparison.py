@@ -6,12 +6,11 @@ from collections import Counter
 from pathlib import Path
 
 from tracker.errors import KtrackError
-from tracker.options import format_ks
 from tracker.report.comparison_document import Compared, summary_blocks
 from tracker.report.material import Block
 from tracker.result import Result, load
 from tracker.selection.agreement import adjusted_rand, init_across
-from tracker.specs import Row
+from tracker.specs import Row, format_ks
 
 # Fewer rows in common than this could be coincidence, and give no usable agreement anyway.
 _FEWEST_SHARED = 20

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tracker import pipeline
 from tracker.errors import KtrackError
 from tracker.mirror.model import save_model
-from tracker.mirroring import Mirror
+from tracker.mirroring import PATIENT, Mirror
 from tracker.progress import Progress
 from tracker.specs import Row
 
@@ -25,7 +25,7 @@ def export(result: "Result", k: int, path: Path, *, log: bool, register: str | N
     outcome = {"sweep": result.sweep, "k": k, "path": str(path)}
     wanted = log or register is not None
     with (
-        Mirror(result.settings, Progress(shown=True), enabled=wanted) as mirror,
+        Mirror(result.settings, Progress(shown=True), enabled=wanted, patience=PATIENT) as mirror,
         tempfile.TemporaryDirectory() as folder,
     ):
         draft = Path(folder, "model")

@@ -30,25 +30,22 @@ def sql(statement: str) -> list[Row]:
 
 def sync() -> list[Row]:
     """Send MLflow what it lacks of every sweep."""
-    stored = sweeps()
-    with Mirror(
-        Settings.from_env(), Progress(True), enabled=bool(stored), patience=PATIENT
-    ) as mirror:
-        return [mirror.ask("sync", sweep_id=sweep["id"]) for sweep in stored]
+    with _mirror(enabled=bool(sweeps())) as mirror:
+        return _sync_all(mirror)
 
 
 def delete(result: "Result", *, mlflow: bool) -> int:
     """Delete a sweep, and return how many runs went with it."""
     from tracker.reporting import folder_of
 
-    if mlflow:  # first, since afterwards nothing would say which of MLflow's runs to remove
-        with Mirror(result.settings, Progress(True), patience=PATIENT) as mirror:
+    with _mirror(enabled=mlflow) as mirror, result.store.mirroring(result.id):
+        if mlflow:  # first, since afterwards nothing would say which of MLflow's runs to remove
             try:
                 mirror.ask("forget", uid=result.history.sweep["uid"])
             except KtrackError as error:
                 advice = "The sweep is still stored; --no-mlflow deletes it from the store alone."
                 raise KtrackError(f"{error} {advice}") from None
-    deleted = writes.delete_sweep(result.store, result.id)
+        deleted = writes.delete_sweep(result.store, result.id)
     shutil.rmtree(folder_of(result), ignore_errors=True)
     return deleted
 
@@ -65,9 +62,8 @@ def ui(port: int | None, ready: Callable[[str], None]) -> None:
     from tracker.mirror import connect, server
 
     settings = Settings.from_env()
-    with Mirror(settings, Progress(True), patience=PATIENT) as mirror:
-        for sweep in sweeps():
-            mirror.ask("sync", sweep_id=sweep["id"])
+    with _mirror(enabled=True) as mirror:
+        _sync_all(mirror)
         experiment = mirror.ask("prepare_ui")["experiment_id"]
     if not connect.is_database(settings.mlflow_uri):  # a server is running already
         scheme, _, rest = settings.mlflow_uri.partition("://")
@@ -76,3 +72,11 @@ def ui(port: int | None, ready: Callable[[str], None]) -> None:
     with server.serving(settings, port) as (address, process):
         ready(server.runs_link(address, experiment))
         process.wait()
+
+
+def _mirror(*, enabled: bool) -> Mirror:
+    return Mirror(Settings.from_env(), Progress(shown=True), enabled=enabled, patience=PATIENT)
+
+
+def _sync_all(mirror: Mirror) -> list[Row]:
+    return [mirror.ask("sync", sweep_id=sweep["id"]) for sweep in sweeps()]

@@ -12,6 +12,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from tracker.fits import Fit
+from tracker.specs import NO_INERTIA
 
 Formula: TypeAlias = Callable[[Fit], float | None]
 _F = TypeVar("_F", bound=Formula)
@@ -104,7 +105,7 @@ def silhouette_rows(fit: Fit) -> int | None:
 def calinski_harabasz(fit: Fit) -> float | None:
     n, k = int(fit.sizes.sum()), int(np.count_nonzero(fit.sizes))
     within = inertia(fit) - float(fit.sizes @ ((fit.means - fit.centroids) ** 2).sum(axis=1))
-    if not 1 < k < n or within <= fit.total * 1e-24:
+    if not 1 < k < n or within <= fit.total * NO_INERTIA:
         return None
     return (fit.total - within) * (n - k) / (within * (k - 1))
 
@@ -126,7 +127,7 @@ def davies_bouldin(fit: Fit) -> float | None:
 def bic(fit: Fit) -> float | None:
     sizes, width = fit.sizes[fit.sizes > 0], fit.centroids.shape[1]
     n, k = int(sizes.sum()), len(sizes)
-    if inertia(fit) <= fit.total * 1e-24:
+    if inertia(fit) <= fit.total * NO_INERTIA:
         return None
     variance = inertia(fit) / (n * width)
     likelihood = sizes @ np.log(sizes / n) - n * width / 2 * (math.log(2 * math.pi * variance) + 1)

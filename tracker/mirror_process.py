@@ -53,12 +53,12 @@ class Actions:
         return {"experiment_id": self.mlflow.experiment_id}
 
     def sync(self, sweep_id: int, finish: bool = True) -> Row:
-        sweep, decisions = reads.sweep_state(self.store, sweep_id)
-        wanted, sent = records.state(sweep, decisions), 0
-        parent = self._parent(sweep["uid"])
-        if not (parent and (parent.deleted or (parent.finished and parent.state == wanted))):
-            with self.store.exclusive(f"sync/{sweep_id}", self.alive):
-                sent = self._send(sweep, finish)
+        sweep, due = self._lookup(sweep_id)
+        sent = 0
+        if due:
+            with self.store.mirroring(sweep_id, self.alive):
+                sweep, due = self._lookup(sweep_id)  # it may have been sent or deleted meanwhile
+                sent = self._send(sweep, finish) if due else 0
         return {"sweep": sweep["name"], "runs_sent": sent}
 
     def forget(self, uid: str) -> Row:
@@ -86,6 +86,13 @@ class Actions:
             version = connect.client(self.settings, self.alive).register(name, parent.id, under)
             answer["registered_uri"] = f"models:/{name}/{version}"
         return answer
+
+    def _lookup(self, sweep_id: int) -> tuple[Row, bool]:
+        """The sweep, and whether MLflow may lack anything of it."""
+        sweep, decisions = reads.sweep_state(self.store, sweep_id)
+        parent = self._parent(sweep["uid"])
+        current = parent and parent.finished and parent.state == records.state(sweep, decisions)
+        return sweep, not (current or (parent and parent.deleted))
 
     def _parent(self, uid: str) -> Found | None:
         return self.mlflow.find(SWEEP_UID, uid).get(uid)

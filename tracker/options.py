@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from tracker.errors import KtrackError, suggestion
 from tracker.limits import DEFAULT_MAX_K, MAX_K, MAX_RUNS
-from tracker.specs import ALGORITHMS, INITS, SCALES, FitSettings, Overrides, Reading
+from tracker.specs import ALGORITHMS, INITS, SCALES, FitSettings, Overrides, Reading, format_ks
 
 # One name, several joined by commas, or a list.
 Names: TypeAlias = str | Iterable[str] | None
@@ -125,11 +125,6 @@ def parse_ks(given: Ks, option: str = "--k") -> tuple[int, ...] | None:
             raise KtrackError(f"{option}: {high:,} is past the limit of {MAX_K:,} clusters.")
         ks.update(range(low, high + 1))
     return tuple(sorted(ks))
-
-
-def format_ks(ks: Sequence[int]) -> str:
-    unbroken = len(ks) > 1 and ks[-1] - ks[0] + 1 == len(ks)
-    return f"{ks[0]}-{ks[-1]}" if unbroken else ",".join(map(str, ks))
 
 
 def parse_size(given: str | float | None, n_rows: int) -> float:

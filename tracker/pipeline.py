@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import Binarizer, FunctionTransformer, OneHotEncoder, StandardScaler
 
 from tracker.data.numbers import numeric_codes
-from tracker.preparation import Preparation
+from tracker.preparation import Preparation, most_gaps
 from tracker.segmenter import Segmenter
 
 NO_SEGMENT = 0
@@ -81,7 +81,7 @@ def _columns(preparation: Preparation) -> ColumnTransformer:
         ("text", indicators(no_text), texts),
     ])  # fmt: skip
     count = FunctionTransformer(np.sum, kw_args={"axis": 1, "keepdims": True})
-    hollow = make_pipeline(gaps, count, Binarizer(threshold=preparation.most_gaps))
+    hollow = make_pipeline(gaps, count, Binarizer(threshold=most_gaps(len(keys))))
     columns = ColumnTransformer([
         ("numbers", blanked(SimpleImputer(strategy="median"), *log), numbers),
         ("text", indicators(list(categories.values())), texts),

@@ -20,7 +20,7 @@ from tracker.numerics.shape import Shapes
 from tracker.numerics.threads import in_parallel, usable_cores
 from tracker.options import Options
 from tracker.progress import Progress
-from tracker.selection.verdict import most_peaks, widened_range
+from tracker.selection.ranges import most_peaks, widened_range
 from tracker.specs import ENGINE, Row, Start, digest
 from tracker.versions import library_versions
 

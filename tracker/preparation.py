@@ -48,7 +48,7 @@ class Preparation:
     def text_columns(self) -> set[str]:
         return {feature.column for feature in self.features if feature.category is not None}
 
-    @property
-    def most_gaps(self) -> int:
-        """A row that lacks more than half of the columns would be mostly invented."""
-        return len(self.columns) // 2
+
+def most_gaps(columns: int) -> int:
+    """A row that lacks more than half of the columns would be mostly invented."""
+    return columns // 2

@@ -16,7 +16,7 @@ from tracker.mirroring import Mirror
 from tracker.preparation import Preparation
 from tracker.progress import Progress
 from tracker.settings import Settings
-from tracker.specs import INITS, REFINED, Analysis, Reading, Row, Structure, Verdict
+from tracker.specs import INITS, REFINED, Analysis, Reading, Row, Structure, Verdict, format_ks
 from tracker.store import reads, writes
 from tracker.store.database import Store
 from tracker.store.schema import open_store
@@ -239,7 +239,7 @@ class Result:
         if sweep["finished_at"] is None:
             raise KtrackError(f"'{self.sweep}' is unfinished. {resume_hint(sweep)}")
         if k is not None and k not in sweep["options"]["k"]:
-            tried = options.format_ks(sweep["options"]["k"])
+            tried = format_ks(sweep["options"]["k"])
             raise KtrackError(f"--k: '{self.sweep}' tried k = {tried}, not {k}.")
         return self.chosen_k if k is None else k
 

@@ -154,7 +154,7 @@ class Segmenter:
     ) -> pa.Table:
         """Rows from `end` on are totals."""
         matrix = transform(self.preparation, columns)
-        usable = usable_rows(columns, self.preparation.most_gaps) & (np.arange(len(table)) < end)
+        usable = usable_rows(columns) & (np.arange(len(table)) < end)
         found, distance, _ = nearest(matrix, self.centroids)
         far = self._too_far(found, distance)
         drift.add(matrix, columns, usable, far)

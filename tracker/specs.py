@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -17,6 +18,8 @@ ALGORITHMS = ("lloyd", "minibatch")
 ENGINE = 2
 # A start has reached the best inertia when it is within this share of it.
 SAME_OPTIMUM = 1e-4
+# An inertia within this share of the total is zero but for rounding.
+NO_INERTIA = 1e-24
 # Noise seldom parts all neighbouring clusters by density valleys of this strength, a z score.
 ALL_VALLEYS = 3.0
 
@@ -24,6 +27,11 @@ ALL_VALLEYS = 3.0
 def digest(*parts: object) -> str:
     """A stable name for plain data."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def format_ks(ks: Sequence[int]) -> str:
+    unbroken = len(ks) > 1 and ks[-1] - ks[0] + 1 == len(ks)
+    return f"{ks[0]}-{ks[-1]}" if unbroken else ",".join(map(str, ks))
 
 
 class Start(NamedTuple):

@@ -12,8 +12,6 @@ _SECONDS_PER_DAY = 86_400
 
 
 def are_dates(column: pa.ChunkedArray) -> bool:
-    if not pa.types.is_string(column.type):
-        return bool(pa.types.is_timestamp(column.type) or pa.types.is_date(column.type))
     head = column.slice(0, 1_000).drop_null()
     return len(head) > 0 and bool(pc.all(pc.match_substring_regex(head, _DATE)).as_py())
 

@@ -14,7 +14,7 @@ from tracker.data.numbers import likely_code
 from tracker.data.roles import Column, Table
 from tracker.errors import KtrackError
 from tracker.limits import check_table
-from tracker.preparation import Feature, Preparation
+from tracker.preparation import Feature, Preparation, most_gaps
 from tracker.specs import Row
 
 # Values of a text feature that get an indicator. The rest share the all-zero corner.
@@ -40,7 +40,7 @@ class Prepared:
 def prepare(table: Table, method: str, missing: tuple[str, ...]) -> Prepared:
     notes = list(table.notes)
     used = {column.name: column for column in table.with_role("feature")}
-    usable = usable_rows(used, len(used) // 2)
+    usable = usable_rows(used)
     if usable.sum() < 2:
         raise KtrackError(f"{table.label} has fewer than two rows with values to cluster on.")
     if not usable.all():
@@ -78,9 +78,9 @@ def _code_notes(used: Mapping[str, Column]) -> list[str]:
     ]
 
 
-def usable_rows(columns: Mapping[str, Column], most_gaps: int) -> Flags:
+def usable_rows(columns: Mapping[str, Column]) -> Flags:
     gaps = sum((column.gaps() for column in columns.values()), np.int16(0))
-    return np.asarray(gaps <= most_gaps)
+    return np.asarray(gaps <= most_gaps(len(columns)))
 
 
 def transform(preparation: Preparation, columns: Mapping[str, Column]) -> Floats:
@@ -167,10 +167,12 @@ def _indicators(name: str, text: pa.ChunkedArray) -> list[Feature]:
     on average, whereas standardising would put a rare value many deviations out."""
     counts = pc.value_counts(text.drop_null()).flatten()
     shares = np.asarray(counts[1]) / len(text)
-    common = np.flatnonzero(shares >= _RAREST_CATEGORY)
+    common = np.flatnonzero(shares >= max(_RAREST_CATEGORY, 2 / len(text)))
     ranked = sorted((-shares[i], counts[0][i].as_py()) for i in common)[:_MOST_CATEGORIES]
     if not ranked:
-        raise KtrackError(f"--features: no value of text column '{name}' is in 1% of the rows.")
+        raise KtrackError(
+            f"--features: no value of text column '{name}' repeats in 1% of the rows."
+        )
     return [
         Feature(name, value, mean=float(-share), deviation=float(np.sqrt(-share * (1 + share))))
         for share, value in ranked

@@ -32,6 +32,12 @@ _DATASET = (
     "dataset_uuid, experiment_id, name, digest, dataset_source_type, dataset_source, "
     "dataset_profile"
 )
+_PATHS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
 _ON_CONFLICT = {
     "runs": "(run_uuid) DO UPDATE SET status = excluded.status, end_time = excluded.end_time",
     "tags": "(key, run_uuid) DO UPDATE SET value = excluded.value",
@@ -98,6 +104,20 @@ class BulkTransport:
         if rows := [{"id": run_id, "now": int(time.time() * 1000)} for run_id in run_ids]:
             with self._transaction() as connection:
                 connection.execute(sa.text(update), rows)
+
+    def follow_move(self, artifacts: str) -> None:
+        """MLflow stores absolute paths, which a moved or copied home would leave pointing back."""
+        old = self.artifacts
+        if old == artifacts or not (old.startswith("file:") and old.endswith("/artifacts")):
+            return
+        with self._transaction() as connection:
+            for table, column in _PATHS:
+                update = f"""
+                    UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1)
+                    WHERE substr({column} || '/', 1, length(:old) + 1) = :old || '/'
+                """
+                connection.execute(sa.text(update), {"old": old, "new": artifacts})
+        self.artifacts = artifacts
 
     def _new_id(self, record: Record) -> str:
         """Derived from the record, so that writing a run twice is harmless. Beginning with the time

@@ -1,9 +1,10 @@
 """Choosing the transport for a tracking URI, and creating MLflow's store where there is none."""
 
+import re
 import sqlite3
 import tempfile
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
+from tracker.errors import KtrackError
 from tracker.files import replacing
 from tracker.mirror.bulk import TESTED_VERSIONS, BulkTransport
 from tracker.mirror.transport import Transport, experiment_names
@@ -31,6 +33,10 @@ def client(
     from tracker.mirror.client import ClientTransport
 
     uri = uri or settings.mlflow_uri
+    if re.match(r"https?://[^/?#]*[/?#].*@", uri):  # part of a password would be taken for the host
+        raise KtrackError(
+            "write any / ? # or @ in MLFLOW_TRACKING_URI's password as %2F %3F %23 %40"
+        )
     if not is_database(uri):  # a server decides for itself where artifacts go
         return ClientTransport(uri, settings.experiment, None, alive)
     return ClientTransport(
@@ -47,15 +53,15 @@ def database_uri(uri: str) -> str:
 def preload(settings: Settings) -> None:
     """Import MLflow now if it looks like being needed, but touch nothing yet."""
     uri = settings.mlflow_uri
-    is_new = uri.startswith("sqlite") and not Path(uri.partition(":///")[2]).exists()
-    if is_new or not is_database(uri):
-        import_module("tracker.mirror.client")
+    with suppress(KtrackError):  # `connect` will say what is wrong with the URI
+        if not is_database(uri) or _is_new_file(_engine(settings)):
+            import_module("tracker.mirror.client")
 
 
 def connect(settings: Settings, alive: Callable[[], None]) -> Transport:
     if not is_database(settings.mlflow_uri):
         return client(settings, alive)
-    engine = create_engine(parse_url(settings.mlflow_uri, "MLFLOW_TRACKING_URI"))
+    engine = _engine(settings)
     if (experiment := _experiment(engine, settings.experiment)) is None:
         with exclusive(engine, "create", alive):
             if _experiment(engine, settings.experiment) is None:
@@ -63,7 +69,14 @@ def connect(settings: Settings, alive: Callable[[], None]) -> Transport:
         experiment = _experiment(engine, settings.experiment)
     if experiment is None or not version("mlflow").startswith(TESTED_VERSIONS):
         return client(settings, alive)
-    return BulkTransport(engine, experiment, lambda: client(settings, alive), alive)
+    transport = BulkTransport(engine, experiment, lambda: client(settings, alive), alive)
+    if engine.url.database == (settings.home / "mlflow.db").as_posix():
+        transport.follow_move(settings.artifacts.as_uri())
+    return transport
+
+
+def _engine(settings: Settings) -> sa.Engine:
+    return create_engine(parse_url(settings.mlflow_uri, "MLFLOW_TRACKING_URI"))
 
 
 def _is_new_file(engine: sa.Engine) -> bool:

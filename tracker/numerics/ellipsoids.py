@@ -44,8 +44,8 @@ def fit(table: Floats, labels: Labels, k: int) -> Ellipsoids | None:
         shapes = shapes / (sizes + prior)[:, None, None] + floor * np.eye(width)
 
         heights = np.log(sizes / n) - np.linalg.slogdet(2 * math.pi * shapes)[1] / 2
-        for c, rounding in enumerate(whitening(shapes)):
-            logs[c] = heights[c] - squares(table, means[c], rounding) / 2
+        for c, whitener in enumerate(whiteners(shapes)):
+            logs[c] = heights[c] - squares(table, means[c], whitener) / 2
         logs[k] = math.log(background) - log_volume
         best = logs.max(axis=0)
         odds = np.exp(np.maximum(logs - best, -30))
@@ -60,14 +60,14 @@ def fit(table: Floats, labels: Labels, k: int) -> Ellipsoids | None:
     return Ellipsoids(means, shapes, logs[:k].argmax(axis=0).astype(np.uint16), float(icl))
 
 
-def whitening(shapes: Floats) -> Floats:
+def whiteners(shapes: Floats) -> Floats:
     """For each covariance, the linear map that makes it round."""
     return np.linalg.inv(np.linalg.cholesky(shapes))
 
 
-def squares(table: Floats, mean: Floats, rounding: Floats) -> Floats:
+def squares(table: Floats, mean: Floats, whitener: Floats) -> Floats:
     """Squared Mahalanobis distances from the mean to each column of `table`."""
-    offsets = rounding @ (table - mean[:, None])
+    offsets = whitener @ (table - mean[:, None])
     found: Floats = np.einsum("ij,ij->j", offsets, offsets)
     return found
 

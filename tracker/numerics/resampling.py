@@ -12,7 +12,7 @@ from tracker.numerics.kmeans import (
     nearest,
     sample_rows,
 )
-from tracker.specs import FitSettings
+from tracker.specs import NO_INERTIA, FitSettings
 
 REFERENCES = 10
 RESAMPLES = 20
@@ -37,7 +37,7 @@ class Resampler:
     def gap(self, centers: Floats) -> tuple[float, float] | None:
         """The gap at these centers' k and its standard error, unless an inertia is zero."""
         observed = inertia_of(self.points, lloyd(self.points, centers, FitSettings()))
-        if observed <= 1e-24 * self.points.total or len(centers) >= self.points.n:
+        if observed <= NO_INERTIA * self.points.total or len(centers) >= self.points.n:
             return None
         references = [
             inertia_of(points, _best_fit(points, len(centers), seed))

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from tracker.arrays import Floats, Ints, Labels
+from tracker.limits import WIDEST_DEFAULT_K
 from tracker.numerics import ellipsoids, valleys
 from tracker.numerics.kmeans import Points, best_of, nearest, sample_rows
 from tracker.specs import FitSettings
@@ -34,7 +35,7 @@ class Shapes:
     """
 
     def __init__(self, points: Points) -> None:
-        self.points = points.sample(sample_rows(points.n, _ROWS))
+        self.points = _without_copies(points.sample(sample_rows(points.n, _ROWS)))
         self.blurred = self.points.matrix - self.points.origin
         random = np.random.default_rng(0)
         for column in self.blurred.T:
@@ -80,16 +81,30 @@ class Shapes:
         members = [np.flatnonzero(fitted.labels == c) for c in range(len(fitted.means))]
 
         def histograms(pair: Ints) -> Ints:
-            rounding = ellipsoids.whitening(fitted.shapes[pair].mean(axis=0))
+            whitener = ellipsoids.whiteners(fitted.shapes[pair].mean(axis=0))
             a, b = (
-                valleys.cluster(members[c], ellipsoids.squares(self.flattened, mean, rounding))
+                valleys.cluster(members[c], ellipsoids.squares(self.flattened, mean, whitener))
                 for c, mean in zip(pair, fitted.means[pair], strict=True)
             )
             return valleys.histograms(
-                a, b, np.sum((rounding @ np.subtract(*fitted.means[pair])) ** 2)
+                a, b, np.sum((whitener @ np.subtract(*fitted.means[pair])) ** 2)
             )
 
         return valleys.measure([histograms(pair) for pair in pairs])
+
+
+def _without_copies(points: Points) -> Points:
+    """If most rows were copied, as a join does, divide the copies out: each row would be a peak.
+
+    Whole numbers repeat by chance, but two columns that differ in nearly every row do not.
+    """
+    rows = points.matrix.view(f"V{points.matrix.strides[0]}").ravel()
+    _, firsts, counts = np.unique(rows, return_index=True, return_counts=True)
+    copies = int(np.median(counts))
+    if copies == 1 or len(firsts) <= WIDEST_DEFAULT_K:
+        return points
+    varied = sum(len(np.unique(column)) > len(firsts) / 2 for column in points.matrix[firsts].T)
+    return points.sample(np.repeat(firsts, -(-counts // copies))) if varied > 1 else points
 
 
 def _blurred(column: Floats, random: np.random.Generator) -> Floats:

@@ -6,7 +6,7 @@ from matplotlib.ticker import PercentFormatter
 
 from tracker.report.canvas import INK, MUTED, legend, over_k, short_number, shorten
 from tracker.report.material import COLOURS, Material
-from tracker.specs import ALL_VALLEYS, REFINED, Analysis
+from tracker.specs import ALL_VALLEYS, NO_INERTIA, REFINED, Analysis
 
 BLUE, ORANGE, GREEN, _, _, RED = COLOURS[:6]
 _MARKERS = "os^Dv<>"
@@ -86,7 +86,9 @@ def init_inertia(material: Material, k: int) -> Axes:
     }
     inits = history.sweep["options"]["init"]
     for i, init in enumerate(inits):
-        own = [run for run in runs if run["init"] == init and best[run["k"]] > 1e-20 * run["bcss"]]
+        own = [
+            run for run in runs if run["init"] == init and best[run["k"]] > NO_INERTIA * run["bcss"]
+        ]
         x = [run["k"] + 0.32 * (i - (len(inits) - 1) / 2) for run in own]
         y = [run["inertia"] / best[run["k"]] - 1 for run in own]
         chart.plot(x, y, _MARKERS[i], color=COLOURS[i], alpha=0.55, mew=0, label=init)

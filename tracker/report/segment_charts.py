@@ -1,12 +1,12 @@
 """Charts of the segments at one k."""
 
 import itertools
-import unicodedata
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.path import Path
+from rich.cells import cell_len
 
 from tracker.arrays import Floats, Ints
 from tracker.report.canvas import INK, MUTED, axes, over_k, shorten
@@ -89,7 +89,7 @@ def heatmap(material: Material, k: int) -> Axes:
     labels = [shorten(names[position], 26) for position in shown]
     grid = np.array([effects[position] for position in shown])
 
-    left = min(0.25 + 0.075 * max(map(_width, labels)), 2.6)
+    left = min(0.25 + 0.075 * max(map(cell_len, labels)), 2.6)
     height = 0.8 + len(shown) * (0.5 if len(shown) < 6 else 0.25)
     chart = axes("segment", "", height=height, left=left)
     edge = 1.5 if len(numbers) <= 20 else 0
@@ -167,7 +167,3 @@ def _band(x0: float, x1: float, y0: float, y1: float, height: float) -> Path:
     bottom = [(x, y + height) for x, y in reversed(top)]
     curve = [Path.CURVE4] * 3
     return Path([*top, *bottom, top[0]], [Path.MOVETO, *curve, Path.LINETO, *curve, Path.CLOSEPOLY])
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

@@ -1,62 +1,15 @@
 """Every single rule for k, declared once. `--method`, MLflow and every display follow."""
 
 import itertools
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeAlias
 
 from tracker.selection import elbow
-from tracker.specs import Pick, Row
+from tracker.selection.curve import Curve
+from tracker.specs import Pick
 
-# Peaks are counted at every valley strength up to this, so that no single threshold decides.
-_SURE = 4.0
-# A count is believed if it holds while the clusters are cut finer, over this many values of k.
-_FINER = 4
 _WORTHWHILE_SHARE = 0.05
-
-
-@dataclass(frozen=True)
-class Curve:
-    """The best run of each k with its evidence, and the values of k that may be picked."""
-
-    rows: dict[int, Row]
-    allowed: Collection[int]
-
-    def values(self, measure: str) -> dict[int, float]:
-        return {k: row[measure] for k, row in self.rows.items() if row.get(measure) is not None}
-
-    def segments(self, k: int) -> int:
-        """How many clusters of k are more than a few outliers."""
-        return int(self.rows[k].get("n_segments") or k)
-
-    @cached_property
-    def inertia(self) -> dict[int, float]:
-        # One cluster's inertia is the total, which every run knows; it lets k = 2 be an elbow.
-        two = self.rows.get(2)
-        return ({1: two["inertia"] + two["bcss"]} if two else {}) | self.values("inertia")
-
-    @cached_property
-    def peak_support(self) -> dict[int, float]:
-        """From 0 to 1: how steadily k and the next few finer runs show k's number of peaks."""
-        valleys = [(k, row["valleys"]) for k, row in self.rows.items() if "valleys" in row]
-        return {
-            k: sum(_steadiness(finer, self.segments(k)) for _, finer in valleys[i : i + _FINER])
-            / _FINER
-            for i, (k, _) in enumerate(valleys)
-            if self.segments(k) > 1
-        }
-
-
-def _steadiness(valleys: list[float], count: int) -> float:
-    """The share of strengths from 0 to `_SURE` at which these valleys leave `count` peaks."""
-    strongest = [min(valley, _SURE) for valley in reversed(valleys)] + [0] * count
-    return (strongest[count - 2] - strongest[count - 1]) / _SURE
-
-
-def peaks(valleys: list[float], strength: float) -> int:
-    """The groups left once neighbours without a valley of this strength are joined."""
-    return 1 + sum(valley >= strength for valley in valleys)
 
 
 Rule: TypeAlias = Callable[[Curve], Pick]
@@ -72,7 +25,7 @@ class Criterion:
 def _extreme(values: dict[int, float], curve: Curve, sign: int, reason: str) -> Pick:
     candidates = [k for k in values if k in curve.allowed]
     if not candidates:
-        return Pick(None, "not measured in this sweep")
+        return Pick(None, "undefined at the k allowed" if values else "not measured in this sweep")
     k = max(candidates, key=lambda k: sign * values[k])
     return Pick(k, reason.format(values[k]))
 
@@ -96,7 +49,7 @@ def _bcss(curve: Curve) -> Pick:
         gain = (explained[following] - explained[k]) / (following - k)
         if k in curve.allowed and gain < _WORTHWHILE_SHARE:
             return Pick(k, f"explains {explained[k]:.0%}; one more cluster adds {gain:.1%}")
-    return Pick(None, f"each further cluster still explains over {_WORTHWHILE_SHARE:.0%}")
+    return Pick(None, f"no k allowed is followed by a gain under {_WORTHWHILE_SHARE:.0%}")
 
 
 def _gap(curve: Curve) -> Pick:
@@ -104,14 +57,15 @@ def _gap(curve: Curve) -> Pick:
     for k, following in itertools.pairwise(gap):
         if k in curve.allowed and gap[k] >= gap[following] - error[following]:
             return Pick(k, "the first k within one standard error of the next")
-    return Pick(None, "still rising at the last k" if gap else "not measured in this sweep")
+    unsettled = "no k allowed is within one standard error of the next"
+    return Pick(None, unsettled if gap else "not measured in this sweep")
 
 
 def _peaks(curve: Curve) -> Pick:
     support = {k: share for k, share in curve.peak_support.items() if share >= 0.25}
     if not support.keys() & set(curve.allowed):
         return Pick(None, "no steady number of density peaks")
-    return _extreme(support, curve, 1, "the number of dense groups that finer splits keep showing")
+    return _extreme(support, curve, 1, "the steadiest number of dense groups")
 
 
 CRITERIA = {

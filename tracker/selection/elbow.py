@@ -4,12 +4,14 @@ import itertools
 import math
 from collections.abc import Collection, Mapping
 
-from tracker.specs import Pick
+from tracker.specs import NO_INERTIA, Pick
 
 # The curve must fall at least this many times faster into an elbow than out of it.
 _LEAST_BEND = 1.3
-# Keeps a curve that reaches zero, or stands still, from making an infinite bend.
-_FLOOR = 1e-9
+# Keeps a curve that stands still from making an infinite bend.
+_LEAST_SLOPE = 1e-9
+# The bend at a k that leaves no inertia: sharp, but far-apart groups of a few points can beat it.
+_EXACT_BEND = math.log(100)
 
 
 def bends(inertia: Mapping[int, float]) -> dict[int, float]:
@@ -18,17 +20,18 @@ def bends(inertia: Mapping[int, float]) -> dict[int, float]:
     Slopes are taken on log-log axes, where data without clusters gives a straight line. Only
     neighbouring values count, so the range searched cannot move a bend.
     """
-    floor = max(inertia.values()) * _FLOOR**2
-    slopes = [
-        max(math.log(max(inertia[a], floor) / max(inertia[b], floor)) / math.log(b / a), _FLOOR)
-        for a, b in itertools.pairwise(sorted(inertia))
-    ]
-    inner = zip(sorted(inertia)[1:], itertools.pairwise(slopes), strict=False)
+    floor = max(inertia.values()) * NO_INERTIA
+    exact = min((k for k, value in inertia.items() if value <= floor), default=math.inf)
+    ks = [k for k in sorted(inertia) if k <= exact]
+
+    def slope(a: int, b: int) -> float:
+        ratio = 2 if b == exact else inertia[a] / inertia[b]  # zero has no logarithm
+        return max(math.log(ratio) / math.log(b / a), _LEAST_SLOPE)
+
+    slopes = itertools.starmap(slope, itertools.pairwise(ks))
+    inner = zip(ks[1:], itertools.pairwise(slopes), strict=False)
     found = {k: math.log(before / after) for k, (before, after) in inner}
-    last = max(inertia)
-    if slopes and inertia[last] <= floor and last not in found:
-        found[last] = math.log(slopes[-1] / _FLOOR) if slopes[-1] > _FLOOR else 0.0
-    return found
+    return found | {k: _EXACT_BEND for k in ks[1:] if k == exact}
 
 
 def elbow(inertia: Mapping[int, float], allowed: Collection[int]) -> Pick:

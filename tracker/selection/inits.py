@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from tracker.arrays import Floats
-from tracker.specs import SAME_OPTIMUM, InitVerdict, Row
+from tracker.specs import NO_INERTIA, SAME_OPTIMUM, InitVerdict, Row
 
 _SIGNIFICANT = 0.05
 _EXACT_SEEDS = 14
@@ -84,7 +84,7 @@ def _excess(summaries: list[Row], runs: list[Row]) -> dict[str, dict[tuple[int, 
     excess: dict[str, dict[tuple[int, int], float]] = defaultdict(dict)
     for run in runs:
         if run["k"] in best:
-            avoidable = run["inertia"] - best[run["k"]] > 1e-20 * run["bcss"]
+            avoidable = run["inertia"] - best[run["k"]] > NO_INERTIA * run["bcss"]
             share = 1 - best[run["k"]] / run["inertia"] if avoidable else 0.0
             excess[run["init"]][run["k"], run["seed"]] = share
     return excess

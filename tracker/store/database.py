@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -55,6 +55,12 @@ class Store:
             with self._explaining():
                 stack.enter_context(exclusive(self.engine, name, waiting))
             yield
+
+    def mirroring(
+        self, sweep_id: int, waiting: Callable[[], None] = lambda: None
+    ) -> AbstractContextManager[None]:
+        """While this is held, nobody else changes MLflow's copy of the sweep."""
+        return self.exclusive(f"sync/{sweep_id}", waiting)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

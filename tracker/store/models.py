@@ -65,7 +65,17 @@ datasets = _table(
     _column("total_ss", float, "Total sum of squares around the grand mean"),
 )
 
-RUN_KEY = ("dataset_id", "algorithm", "max_iter", "tol", "engine", "lineage", "k", "init", "seed")
+_RUN_IDENTITY = (
+    "dataset_id",
+    "algorithm",
+    "max_iter",
+    "tol",
+    "engine",
+    "lineage",
+    "k",
+    "init",
+    "seed",
+)
 runs = _table(
     "kt_runs",
     "One finished fit. Sweeps on the same dataset share runs.",
@@ -82,7 +92,7 @@ runs = _table(
     *(_column(each.name, each.kind, each.doc, nullable=True) for each in RUN_MEASURES),
     _column("versions", object, "Library versions"),
     _column("created_at", datetime, "When it was stored"),
-    sa.UniqueConstraint(*RUN_KEY),
+    sa.UniqueConstraint(*_RUN_IDENTITY),
 )
 
 clusters = _table(

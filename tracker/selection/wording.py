@@ -1,0 +1,48 @@
+"""A verdict in plain words."""
+
+from tracker.selection import elbow
+from tracker.selection.curve import Curve, peaks
+from tracker.selection.structure import STEADY_SUPPORT, has_valleys
+from tracker.specs import ALL_VALLEYS, Pick, Structure
+
+
+def headline(curve: Curve, k: int, structure: Structure, pick: Pick | None) -> str:
+    """`pick` is given if one criterion decided."""
+    count = curve.segments(k)
+    segments = f"{count} segment{'s' * (count > 1)}" + " and a few outliers" * (count < k)
+    if pick:
+        found = "No natural clusters. " * (structure == "none")
+        return f"{found}{pick.label} picks k = {k}."
+    if k == 1:
+        return "k = 1: no split was tried, or none is allowed."
+    if structure == "none":
+        split = "most stable" if curve.values("stability") else "best-scoring"
+        return f"No natural clusters. If you need segments anyway, the {split} split is k = {k}."
+    return f"k = {k}: {segments}, {'not all ' * (structure == 'weak')}clearly separated."
+
+
+def reasons(curve: Curve, k: int, structure: Structure) -> list[str]:
+    if k == 1:
+        return []
+    row, reasons = curve.rows[k], []
+    if structure == "none" and has_valleys(curve):
+        reasons.append("The rows thin out in places, but not at an elbow, nor under finer splits.")
+    elif structure == "none":
+        reasons.append("At no k do the rows thin out between clusters by more than chance would.")
+    elif structure == "clear":
+        reasons.append("The rows thin out sharply between every pair of neighbouring segments.")
+    elif "valleys" in row:
+        count = peaks(row["valleys"], ALL_VALLEYS)
+        reasons.append(
+            f"They form {count} dense groups; segments within a group touch."
+            if 1 < count < curve.segments(k)
+            else "The rows thin out only a little between some of the segments."
+        )
+    bend = curve.bends.get(k, 0)
+    if structure != "none" and elbow.elbow(curve.inertia, [k]).k:
+        reasons.append(f"The inertia falls {elbow.times(bend)} faster before k = {k} than after.")
+    if structure != "none" and curve.peak_support.get(k, 0) >= STEADY_SUPPORT:
+        reasons.append("Finer splits show the same number of density peaks.")
+    stable = row.get("stability")
+    again = "" if stable is None else f"; refits on resampled rows match it {stable:.0%}"
+    return [*reasons, f"k = {k} explains {row['explained']:.0%} of the variance{again}."]
