@@ -185,7 +185,11 @@ CLUSTERED: dict[str, Callable] = {
         random, width=int(random.choice([2, 2, 3])), gap=(3.7, 6), sizes=6, spreads=2.5, shape=_flat
     ),
     "many of both": lambda random: _mixture(
-        random, k=int(random.integers(11, 41)), width=2 ** int(random.integers(5, 8)), gap=(6, 14)
+        random,
+        k=int(random.integers(11, 41)),
+        width=2 ** int(random.integers(5, 8)),
+        gap=(6, 14),
+        spreads=2,
     ),
     "skewed measurements": _skewed_measurements,
     "not Gaussian": lambda random: _mixture(

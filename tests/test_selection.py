@@ -140,12 +140,13 @@ def test_rare_flags_do_not_hide_the_clusters():
     assert (len(result.segments), result.structure) == (3, "clear")
 
 
-def test_many_clusters_in_many_columns_are_clear():
+def test_many_clusters_of_unequal_spread_in_many_columns_are_found():
+    labels = np.arange(2_400) % 16
     table = (
-        np.random.default_rng(0).normal(size=(1_200, 40)) + 8 * np.eye(40)[np.arange(1_200) % 20]
+        np.random.default_rng(0).normal(size=(2_400, 150)) * np.linspace(0.6, 1.3, 16)[labels, None]
     )
-    result = sweep(table, k=None, scale="none", quick=False)
-    assert (result.k, result.structure) == (20, "clear")
+    result = sweep(table + 7 * np.eye(150)[labels], k=None, scale="none", seeds=4, quick=False)
+    assert (result.k, result.structure) == (16, "clear")
 
 
 def test_without_structure_the_most_stable_split_is_offered():

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tracker.arrays import Floats, Ints, Labels
-from tracker.limits import smallest_segment
 from tracker.numerics import silhouette
 from tracker.numerics.kmeans import nearest
 from tracker.numerics.resampling import Resampler
+from tracker.numerics.shape import segments_among
 from tracker.numerics.threads import in_parallel
 from tracker.planning import Job
 from tracker.selection.agreement import adjusted_rand
@@ -56,7 +56,7 @@ def _examine(
     centers, k, n = clusters.centroids, len(clusters.centroids), job.points.n
     labels, distances, _ = nearest(job.points.matrix, centers)
     sizes = np.bincount(labels, minlength=k)
-    real = np.flatnonzero(sizes >= min(smallest_segment(n), sizes.max()))
+    real = segments_among(sizes)
     numbers = _numbers(centers, real, labels, job.earlier)
 
     shape = job.shapes.of(centers, real)

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from tracker.arrays import Floats, Ints, Labels
-from tracker.limits import WIDEST_DEFAULT_K
+from tracker.limits import WIDEST_DEFAULT_K, smallest_segment
 from tracker.numerics import ellipsoids, valleys
 from tracker.numerics.kmeans import Points, best_of, nearest, sample_rows
 from tracker.specs import FitSettings
@@ -65,16 +65,19 @@ class Shapes:
     def probe(self, k: int) -> list[float]:
         """The valleys of a quick fit, to see whether there are more peaks than searched for."""
         best = best_of(self.points, k, range(2), FitSettings(max_iter=30))
-        pairs = _neighbours(best.centers)
-        return _merges(pairs, self._between_centers(best.centers, best.labels, pairs).strengths)
+        sizes = np.bincount(best.labels, minlength=k)
+        return self.of(best.centers, segments_among(sizes)).valleys
 
     def _between_centers(self, centers: Floats, labels: Labels, pairs: Ints) -> valleys.Valleys:
         squares = cdist(centers - self.points.origin, self.blurred, "sqeuclidean")
         each = [valleys.cluster(np.flatnonzero(labels == c), own) for c, own in enumerate(squares)]
         apart = cdist(centers, centers, "sqeuclidean")
-        return valleys.measure(
-            [valleys.histograms(each[a], each[b], apart[a, b]) for a, b in pairs]
-        )
+
+        def histograms(a: int, b: int) -> Ints:
+            centers_off = valleys.place(apart[a], apart[b], apart[a, b])[1]
+            return valleys.histograms(each[a], each[b], apart[a, b], centers_off[labels])
+
+        return valleys.measure([histograms(a, b) for a, b in pairs])
 
     def _between_ellipsoids(self, fitted: ellipsoids.Ellipsoids, pairs: Ints) -> valleys.Valleys:
         """Each pair is measured in the units in which its mean shape is round."""
@@ -91,6 +94,11 @@ class Shapes:
             )
 
         return valleys.measure([histograms(pair) for pair in pairs])
+
+
+def segments_among(sizes: Ints) -> Ints:
+    """The clusters that are more than a few outliers."""
+    return np.flatnonzero(sizes >= min(smallest_segment(int(sizes.sum())), sizes.max()))
 
 
 def _without_copies(points: Points) -> Points:

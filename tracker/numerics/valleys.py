@@ -10,6 +10,8 @@ from tracker.arrays import Floats, Ints
 _BINS, _WINDOW = 40, 12
 # The share of a cluster's rows that the tube around that line takes in.
 _TUBE = 0.8
+# A third cluster whose center is this many deviations off the line does not lie between the two.
+_ASIDE = 4.5
 
 
 class Cluster(NamedTuple):
@@ -29,21 +31,31 @@ def cluster(rows: Ints, squares: Floats) -> Cluster:
     return Cluster(rows, squares)
 
 
-def histograms(a: Cluster, b: Cluster, apart: float) -> Ints:
-    """Two histograms along the line from center a (at 0) to center b (at 1), from -0.5 to 1.5.
+def place(to_a: Floats, to_b: Floats, apart: float) -> tuple[Floats, Floats]:
+    """From squared distances to a and b, and between them: the position along the line from a (at
+    0) to b (at 1), and the squared distance from that line."""
+    position = 0.5 + (to_a - to_b) / (2 * apart)
+    return position, to_a - position**2 * apart
+
+
+def histograms(a: Cluster, b: Cluster, apart: float, centers_off: Floats | float = 0) -> Ints:
+    """Two histograms along the line from center a to center b, from -0.5 to 1.5.
 
     One counts every row in a tube around the line. A convex slice of a log-concave density has
     one peak, so it shows no false valley, but a third cluster can fill a true one. The other
     counts the rows of a and b, and errs the other way: two adjoining cells always have a waist.
-    `apart` is the squared distance between the centers.
+
+    In many dimensions a tube around a wide cluster takes in whole tight ones that lie far aside.
+    `centers_off`, the squared distance from the line to each row's center, keeps those out.
     """
     if not (len(a.rows) and len(b.rows) and apart):
         return np.zeros((2, 2 * _BINS), np.int64)
-    position = 0.5 + (a.squares - b.squares) / (2 * apart)
-    off_line = a.squares - position**2 * apart
+    position, off_line = place(a.squares, b.squares, apart)
     ranks = ((rows, int(_TUBE * (len(rows) - 1))) for rows in (a.rows, b.rows))
     radius = max(np.partition(off_line[rows], rank)[rank] for rows, rank in ranks) + 1e-9 * apart
-    groups = position[off_line <= radius], position[np.concatenate([a.rows, b.rows])]
+    variance = max(position[a.rows].var(), position[b.rows].var(), 1e-9) * apart
+    in_tube = (off_line <= radius) & (centers_off <= _ASIDE**2 * variance)
+    groups = position[in_tube], position[np.concatenate([a.rows, b.rows])]
     # The first and last bin collect what lies beyond the range.
     bins = (np.clip((each + 0.5) * _BINS + 1, 0, 2 * _BINS + 1).astype(np.int64) for each in groups)
     return np.array([np.bincount(each, minlength=2 * _BINS + 2)[1:-1] for each in bins])
