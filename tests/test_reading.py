@@ -140,6 +140,12 @@ def test_a_text_feature_whose_values_never_repeat_is_refused():
         prepared("c\na\nb\nc\nd\n", features=("c",))
 
 
+@pytest.mark.parametrize("scale", ["standard", "robust"])
+def test_rounding_is_not_scaled_up_into_a_feature(scale):
+    matrix = prepared(CLEAN.assign(same=[0.3, 0.1 + 0.2] * 20), scale).matrix
+    assert np.abs(matrix[:, -1]).max() < 1e-12
+
+
 def test_mixed_units_are_not_numbers():
     assert roles(CLEAN.assign(weight=["2 kg", "300 g"] * 20))["weight"] == "describe"
 

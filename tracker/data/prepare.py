@@ -124,30 +124,25 @@ def _values(feature: Feature, column: Column) -> Floats | Flags:
 def _fit(column: Column, method: str) -> list[Feature]:
     if column.numbers is None:
         return _indicators(column.name, column.text)
-    from sklearn import config_context
-    from sklearn.preprocessing import RobustScaler, StandardScaler
-
     gaps = column.gaps()
     if gaps.all():
         return [Feature(column.name)]
     fill = float(np.median(column.numbers[~gaps], overwrite_input=True))
     values = np.where(gaps, fill, column.numbers) if gaps.any() else column.numbers
     unit = _log_unit(values) if method == "log" else None
-    values = (np.arcsinh(values / unit) if unit else values)[:, None]
+    values = np.arcsinh(values / unit) if unit else values
     if np.abs(values).max() > 1e140:
         raise KtrackError(
             f"Column '{column.name}' has values too large to square; try --scale log."
         )
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        standard = StandardScaler().fit(values)
-        mean, deviation = float(standard.mean_[0]), float(np.sqrt(standard.var_[0]))
-        center, scale = (0.0, 1.0) if method == "none" else (mean, float(standard.scale_[0]))
-        if method == "robust":
-            robust = RobustScaler().fit(values)
-            center = float(robust.center_[0])
-            # With equal quartiles scikit-learn leaves a column in its own units, which is no scale.
-            if np.ptp(np.percentile(values, [25, 75])) > 0:
-                scale = float(robust.scale_[0])
+    mean, deviation = float(values.mean()), float(values.std())
+    # Scaling would blow mere rounding, as in 0.1 + 0.2 beside 0.3, up into a feature.
+    center, scale = mean, deviation if deviation > 1e-14 * abs(mean) else 1.0
+    if method == "none":
+        center, scale = 0.0, 1.0
+    elif method == "robust":
+        low, center, high = np.percentile(values, [25, 50, 75]).tolist()
+        scale = high - low if high - low > 1e-14 * abs(center) else scale
     moments = (mean - center) / scale, deviation / scale
     return [Feature(column.name, None, fill, unit, center, scale, *moments)]
 
