@@ -24,7 +24,7 @@ _WIDEST_STEP = 3
 class Shape(NamedTuple):
     # The strengths of k - 1 valleys, weakest first: joining across each leaves one peak fewer.
     valleys: list[float]
-    depth: float | None  # of the shallowest valley between neighbours
+    depth: float | None  # of the shallowest valley between neighbouring k-means centers
     icl: float | None
 
 
@@ -56,10 +56,9 @@ class Shapes:
         if len(segments) < 2:
             return Shape([], None, icl)
         pairs = _neighbours(centers[segments])
-        # Ellipsoids find the valleys beside long or tilted clusters; k-means sees all columns.
-        views = [self._between_centers(centers, labels, segments[pairs])]
-        views += [self._between_ellipsoids(fitted, segments[pairs])] if fitted else []
-        strengths, depths = np.max(views, axis=0)
+        strengths, depths = self._between_centers(centers, labels, segments[pairs])
+        if fitted:  # ellipsoids find the valleys beside long or tilted clusters
+            strengths = np.maximum(strengths, self._between_ellipsoids(fitted, segments[pairs]))
         return Shape(_merges(pairs, strengths), float(depths.min()), icl)
 
     def probe(self, k: int) -> list[float]:
@@ -79,7 +78,7 @@ class Shapes:
 
         return valleys.measure([histograms(a, b) for a, b in pairs])
 
-    def _between_ellipsoids(self, fitted: ellipsoids.Ellipsoids, pairs: Ints) -> valleys.Valleys:
+    def _between_ellipsoids(self, fitted: ellipsoids.Ellipsoids, pairs: Ints) -> Floats:
         """Each pair is measured in the units in which its mean shape is round."""
         members = [np.flatnonzero(fitted.labels == c) for c in range(len(fitted.means))]
 
@@ -93,7 +92,7 @@ class Shapes:
                 a, b, np.sum((whitener @ np.subtract(*fitted.means[pair])) ** 2)
             )
 
-        return valleys.measure([histograms(pair) for pair in pairs])
+        return valleys.measure([histograms(pair) for pair in pairs]).strengths
 
 
 def segments_among(sizes: Ints) -> Ints:
