@@ -31,6 +31,10 @@ from tracker.settings import Settings
 SMALL = ("run", "blobs", "--k", "1-4", "--seeds", 5, "--quick")
 # More clusters than one batch holds, so that there is a moment with only part of it stored.
 LONG = ("run", "blobs:size=1500,features=8", "--k", "150", "--seeds", 45, "--quick")
+# The two choices do not interact, so the slowest tests take each once. The soak crosses them.
+alone_and_as_a_team = pytest.mark.parametrize(
+    ("database", "transport"), [("sqlite", "bulk"), ("postgresql", "http")], indirect=True
+)
 
 
 def mlflow_run_count():
@@ -42,6 +46,7 @@ def mlflow_run_count():
         return 0
 
 
+@alone_and_as_a_team
 def test_a_killed_sweep_resumes(database, transport):
     process = start(*LONG)
     wait_for(stored_so_far)
@@ -100,6 +105,7 @@ def test_mlflow_follows_a_long_sweep_and_ctrl_c_stops_it_at_once(local_mlflow):
     assert [helper.is_running() for helper in helpers] == [False]
 
 
+@alone_and_as_a_team
 def test_eight_processes_at_once_on_a_new_store(database, transport, home):
     (home / "mlflow.db").unlink(missing_ok=True)
     seeds = [2, 2, 2, 2, 2, 1, 3, 4]
