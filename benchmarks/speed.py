@@ -18,9 +18,9 @@ import pyarrow.parquet
 from timing import KTRACK, as_arrow, csv, fresh, process, quickest, show, table, timed
 
 import tracker
+from tracker.core.run import INITS, FitSettings, Start
 from tracker.numerics import kmeans, silhouette
 from tracker.numerics.threads import in_parallel, usable_cores
-from tracker.specs import INITS, FitSettings, Start
 
 SCRIPTS = Path(__file__).resolve().with_name("scripts.py")
 CORES = usable_cores()
@@ -115,13 +115,13 @@ def fits(arguments):
 
 
 def own_tables(folder):
+    from tracker.core.options import Options
+    from tracker.data.io.sources import open_source
     from tracker.data.prepare import prepare
     from tracker.data.roles import read_table
-    from tracker.data.sources import open_source
-    from tracker.specs import Overrides, Reading
 
     for path in sorted(folder.glob("*.csv")) if folder else []:
-        read = read_table(open_source(path, Reading()), Reading(), Overrides())
+        read = read_table(open_source(path, Options()), Options())
         matrix = prepare(read, "standard", ()).matrix
         yield f"{path.stem}, {len(matrix):,} × {matrix.shape[1]}", matrix
 
@@ -214,9 +214,9 @@ def store(_):
 OUR_PREPARATION = """
 from tracker.data.prepare import prepare
 from tracker.data.roles import read_table
-from tracker.data.sources import open_source
-from tracker.specs import Overrides, Reading
-prepare(read_table(open_source("{}", Reading()), Reading(), Overrides()), "standard", ())
+from tracker.data.io.sources import open_source
+from tracker.core.options import Options
+prepare(read_table(open_source("{}", Options()), Options()), "standard", ())
 """
 THEIR_PREPARATION = """
 import pandas as pd

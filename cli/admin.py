@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 import tracker
-from tracker.errors import KtrackError
+from tracker.errors import KtrackError, printable
 
 from . import arguments as given
 from . import printing
@@ -25,13 +25,13 @@ def sql(
 ) -> None:
     """Run read-only SQL on the store.
 
-    The main views are run_results, k_curve and init_comparison.
+    The main views are verdicts, run_results, k_curve and init_comparison.
 
     Example: ktrack sql "SELECT sweep, k, inertia FROM k_curve"
     """
     from tracker import housekeeping
 
-    printing.rows(housekeeping.sql(query), as_json, "No rows.")
+    printing.rows(housekeeping.sql(tracker.Settings(), query), as_json, "No rows.")
 
 
 @app.command()
@@ -48,7 +48,7 @@ def ui(
 
     printing.note("Starting MLflow; Ctrl-C stops it.")
     with suppress(KeyboardInterrupt):
-        housekeeping.ui(port, lambda link: print(link, flush=True))
+        housekeeping.ui(tracker.Settings(), port, lambda link: print(link, flush=True))
 
 
 @app.command()
@@ -59,13 +59,11 @@ def sync(as_json: given.Json = False) -> None:
     """
     from tracker import housekeeping
 
-    sent = housekeeping.sync()
+    sent = housekeeping.sync(tracker.Settings())
     if as_json:
-        printing.json(sent)
+        printing.json([each._asdict() for each in sent])
     else:
-        printing.line(
-            f"MLflow is up to date. Runs sent: {sum(row['runs_sent'] for row in sent):,}."
-        )
+        printing.line(f"MLflow is up to date. Runs sent: {sum(row.runs_sent for row in sent):,}.")
 
 
 @app.command()
@@ -85,7 +83,7 @@ def delete(
     total = len(result.history.runs)
     if not yes:
         print(
-            f"Delete sweep '{result.sweep}' ({total:,} runs)? [y/N] ",
+            f"Delete sweep '{printable(result.sweep)}' ({total:,} runs)? [y/N] ",
             end="",
             file=sys.stderr,
             flush=True,
@@ -94,11 +92,9 @@ def delete(
             raise KtrackError("Nothing was deleted. Answer y, or pass --yes.")
     deleted = housekeeping.delete(result, mlflow=not no_mlflow)
     if as_json:
-        printing.json(
-            {"sweep": result.sweep, "runs_deleted": deleted, "runs_kept": total - deleted}
-        )
+        printing.json({"sweep": result.sweep} | deleted._asdict())
     else:
-        printing.line(f"Deleted {result.sweep}. Runs kept for other sweeps: {total - deleted:,}.")
+        printing.line(f"Deleted {result.sweep}. Runs kept for other sweeps: {deleted.runs_kept:,}.")
 
 
 @db.command()
@@ -109,7 +105,7 @@ def upgrade(as_json: given.Json = False) -> None:
     """
     from tracker import housekeeping
 
-    done = housekeeping.upgrade()
+    done = housekeeping.upgrade(tracker.Settings())
     if as_json:
         printing.json(done)
     else:

@@ -1,15 +1,17 @@
 """The `ktrack` command. Each command imports what it needs, so that `--help` stays instant."""
 
 import gc
+import io
 import os
 import signal
 import sys
 from contextlib import suppress
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn, cast
 
 import typer
 
-from tracker.errors import KtrackError, first_line
+from tracker import errors
+from tracker.errors import KtrackError, first_line, printable, redact
 
 from . import admin, segments, sweeps
 
@@ -39,7 +41,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    errors.on_command_line = True
 
 
 def main() -> NoReturn:
@@ -47,12 +49,19 @@ def main() -> NoReturn:
     # A plain kill then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = 0
+    for stream in (sys.stdout, sys.stderr):  # a console may lack × or a column's letters
+        cast(io.TextIOWrapper, stream).reconfigure(errors="replace")
     try:
-        app(prog_name="ktrack")
+        status = app(prog_name="ktrack", standalone_mode=False) or 0
     except SystemExit as stop:
         status = int(stop.code or 0)
+    except typer.TyperException as error:  # it repeats what was typed, which may hold a password
+        cast(Any, error).show(shown := io.StringIO())
+        for line in shown.getvalue().splitlines():
+            print(redact(printable(line)), file=sys.stderr)
+        status = 2
     except (KtrackError, OSError, MemoryError) as error:
-        print(f"Error: {first_line(error)}", file=sys.stderr)
+        print(f"Error: {printable(first_line(error))}", file=sys.stderr)
         status = 1
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):

@@ -1,79 +1,85 @@
 """Putting text, tables and JSON on the terminal."""
 
+import itertools
 import json as json_module
 import math
-import re
 import shutil
 import sys
 import textwrap
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from tracker.report.material import Table
+from tracker.errors import printable
+from tracker.report.blocks import Table
 
-# A cell or a column name could otherwise move the cursor or retitle the window.
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_PAGE = 200
 
 
 def line(text: str = "") -> None:
-    print(_CONTROL.sub(" ", text))
+    print(printable(text))
 
 
 def note(text: str) -> None:
-    print(_CONTROL.sub(" ", text), file=sys.stderr)
+    print(printable(text), file=sys.stderr)
 
 
 def paragraph(text: str, indent: str = "", *, to_stderr: bool = False) -> None:
     """Wrapped on a terminal; in a pipe one line, for grep."""
-    if (sys.stderr if to_stderr else sys.stdout).isatty():
-        width = min(shutil.get_terminal_size().columns, 110)
-        text = f"\n{' ' * len(indent)}".join(textwrap.wrap(text, max(width - len(indent), 20)))
-    (note if to_stderr else line)(indent + text)
+    stream, text = sys.stderr if to_stderr else sys.stdout, indent + printable(text)
+    if stream.isatty():
+        width = max(min(shutil.get_terminal_size().columns, 110), 40)
+        text = textwrap.fill(text, width, subsequent_indent=" " * len(indent))
+    print(text, file=stream)
 
 
 def json(document: Any) -> None:
     print(json_module.dumps(_plain(document), indent=2))
 
 
-def rows(found: list[dict[str, Any]], as_json: bool, when_empty: str) -> None:
+def rows(found: Iterable[Mapping[str, Any]], as_json: bool, when_empty: str) -> None:
+    """As they come, so that any number of them takes little memory."""
+    found = iter(found)
+    pages = iter(lambda: list(itertools.islice(found, _PAGE)), [])
+    first = next(pages, [])
     if as_json:
-        json(found)
-    elif not found:
+        print(json_module.dumps(_plain(first), indent=2).removesuffix("]").rstrip(), end="")
+        for page in pages:
+            print("," + json_module.dumps(_plain(page), indent=2)[1:-2], end="")
+        print("\n]" if first else "]")
+    elif not first:
         note(when_empty)
+    elif sys.stdout.isatty():
+        for page in itertools.chain([first], pages):
+            words = (any(isinstance(row[name], str) for row in page) for name in page[0])
+            cells = [[_cell(value) for value in row.values()] for row in page]
+            table(Table(list(page[0]), cells, frozenset(i for i, word in enumerate(words) if word)))
     else:
-        names = list(found[0])
-        words = {i for i, name in enumerate(names) if any(isinstance(r[name], str) for r in found)}
-        _columns([names, *([_cell(value) for value in row.values()] for row in found)], words)
+        values = (list(row.values()) for page in itertools.chain([first], pages) for row in page)
+        for row in itertools.chain([list(first[0])], values):
+            print("\t".join(printable(_cell(value)) for value in row))
 
 
-def table(shown: "Table") -> None:
-    cells = [shown.headers, *shown.rows]
-    if shown.marked is not None:
-        cells = [[">" * (i - 1 == shown.marked), *row] for i, row in enumerate(cells)]
-    _columns(cells, {i + (shown.marked is not None) for i in shown.words})
+def table(shown: Table) -> None:
+    import rich.table
+    from rich.console import Console
+
+    grid = rich.table.Table(*[""] * (shown.marked is not None), box=None, pad_edge=False)
+    for i, header in enumerate(shown.headers):
+        side: Any = "left" if i in shown.words else "right"
+        grid.add_column(printable(header), justify=side, overflow="fold")
+    for i, row in enumerate(shown.rows):
+        grid.add_row(
+            *[">" * (i == shown.marked)] * (shown.marked is not None), *map(printable, row)
+        )
+    width = None if sys.stdout.isatty() else 10_000
+    console = Console(width=width, markup=False, emoji=False, highlight=False)
+    with console.capture() as captured:
+        console.print(grid)
+    print("\n".join(each.rstrip() for each in captured.get().splitlines()))
     if shown.caption:
         paragraph(shown.caption)
-
-
-def _columns(cells: list[list[str]], words: set[int]) -> None:
-    cells = [[cell.replace("\n", " ") for cell in row] for row in cells]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-
-    def pad(i: int, cell: str) -> str:
-        spaces = " " * (widths[i] - _width(cell))
-        return cell + spaces if i in words else spaces + cell
-
-    line("\n".join("  ".join(pad(*item) for item in enumerate(row)).rstrip() for row in cells))
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
 
 
 def _cell(value: object) -> str:

@@ -4,15 +4,16 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tracker.core.sweep import Analysis
 from tracker.report import tables
-from tracker.report.material import Block, Table, Text
+from tracker.report.blocks import Block, Table, Text
+from tracker.report.comparison_document import summary_blocks
 from tracker.result import Result
-from tracker.specs import Analysis
 
 from . import printing
 
 if TYPE_CHECKING:
-    from tracker.comparison import Comparison
+    from tracker.comparison import Compared
 
 _MOST_ROWS = 12
 
@@ -20,7 +21,7 @@ _MOST_ROWS = 12
 def after_run(results: list[Result], as_json: bool) -> None:
     documents = []
     for result in results:
-        report = None if result.history.sweep["options"]["quick"] else result.report()
+        report = None if result.history.sweep.options.quick else result.report()
         _columns(result)
         if as_json:
             notes(result.analysis)
@@ -33,22 +34,23 @@ def after_run(results: list[Result], as_json: bool) -> None:
             continue
         verdict(result.analysis)
         name = shlex.quote(result.sweep)
-        printing.line(f"\nReport: {_near(report) if report else f'ktrack report {name}'}")
+        printing.line()
+        printing.line(f"Report: {_near(report) if report else f'ktrack report {name}'}")
         printing.line(f"Next:   ktrack ui  ·  ktrack predict {name} DATA -o labelled.csv")
     if as_json:
         printing.json(documents if len(documents) > 1 else documents[0])
     elif len(results) > 1:
         from tracker.comparison import compare
 
-        _blocks(compare(*results).blocks())
+        _blocks(summary_blocks(compare(*results).comparison))
 
 
-def after_report(subject: "Result | Comparison", path: Path, as_json: bool) -> None:
+def after_report(subject: "Result | Compared", path: Path, as_json: bool) -> None:
     if as_json:
         printing.json(subject.to_dict() | {"report": path})
         return
     if not isinstance(subject, Result):
-        _blocks(subject.blocks())
+        _blocks(summary_blocks(subject.comparison))
         printing.line()
     printing.line(f"Report: {_near(path)}")
 
@@ -58,13 +60,13 @@ def verdict(analysis: Analysis) -> None:
     notes(analysis)
     runner_up = f"; runner-up k = {found.runner_up}" if found.runner_up else ""
     printing.paragraph(
-        f"{analysis.name}: {found.headline} (structure: {found.structure}{runner_up})"
+        f"{analysis.sweep.name}: {found.headline} (structure: {found.structure}{runner_up})"
     )
     for reason in found.reasons:
         printing.paragraph(reason, "  ")
     if decision := analysis.decision:
         follow = "Report, predict and export use the chosen"
-        printing.paragraph(f"{follow} k = {decision['k']}: {decision['why']}", "  ")
+        printing.paragraph(f"{follow} k = {decision.k}: {decision.why}", "  ")
     printing.line()
     printing.table(tables.k_table(analysis, _MOST_ROWS))
     if 1 < len(history.segments(found.k)) <= _MOST_ROWS:
@@ -72,8 +74,8 @@ def verdict(analysis: Analysis) -> None:
         printing.table(tables.segment_table(analysis, found.k))
     _blocks(tables.against_truth(analysis, found.k))
     printing.line()
-    printing.paragraph(analysis.init.reason, "Init: ")
-    printing.table(tables.init_table(analysis.init, analysis.init_by_k[found.k], found.k))
+    printing.paragraph(analysis.verdict.init_reason, "Init: ")
+    printing.table(tables.init_table(analysis.inits, analysis.inits_by_k[found.k], found.k))
 
 
 def notes(analysis: Analysis) -> None:
@@ -83,8 +85,8 @@ def notes(analysis: Analysis) -> None:
 
 def _columns(result: Result) -> None:
     sweep, runs = result.history.sweep, len(result.history.runs)
-    counts = f"{sweep['n_rows']:,} rows, scale {sweep['options']['scale']}, {runs:,} runs"
-    printing.note(f"{sweep['dataset']}: {counts} ({result.new_runs:,} new)")
+    counts = f"{sweep.n_rows:,} rows, scale {sweep.options.scale}, {runs:,} runs"
+    printing.note(f"{sweep.dataset}: {counts} ({result.new_runs:,} new)")
     for role, names, reason in tables.roles_table(result.analysis).rows:
         names = names if len(names) < 600 else names[:600].rpartition(", ")[0] + ", …"
         printing.paragraph(names + f" ({reason})" * bool(reason), f"  {role:<10}", to_stderr=True)
@@ -97,7 +99,8 @@ def _blocks(blocks: list[Block]) -> None:
             cut = [[c if len(c) <= 60 else c[:59] + "…" for c in row] for row in block.rows]
             printing.table(Table(block.headers, cut, block.words, caption=block.caption))
         elif isinstance(block, Text) and block.style == "heading":
-            printing.line(f"\n{block.text}")
+            printing.line()
+            printing.line(f"{block.text}")
         elif isinstance(block, Text):
             printing.paragraph(block.text)
 

@@ -1,12 +1,12 @@
 """Commands that put a sweep's segments to use."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import tracker
+from tracker.core.options import Reading
 
 from . import arguments as given
 from . import printing
@@ -34,32 +34,27 @@ def choose(
     if as_json:
         printing.json({"sweep": result.sweep, **result.to_dict()["decisions"][-1]})
     else:
-        printing.line(f"{result.sweep} now uses k = {k}.\n")
+        printing.line(f"{result.sweep} now uses k = {k}.")
+        printing.line()
         printing.table(segment_table(result.analysis, k))
 
 
 @app.command()
+@given.options_of(Reading)
 def predict(
     sweep: given.Sweep,
     data: Annotated[str, Argument(metavar="DATA", help="A table with the sweep's features.")],
-    output: Annotated[Path, Option("--output", "-o", help="A .csv, .tsv or .parquet file.")],
+    output: Annotated[str, Option("--output", "-o", help="A .csv, .tsv or .parquet file.")],
     k: given.OtherK = None,
-    sheet: given.Sheet = None,
-    missing: given.Missing = None,
-    decimal: given.Decimal = None,
-    header: given.Header = None,
-    skip_bad_rows: given.SkipBadRows = False,
     as_json: given.Json = False,
+    **reading: Any,
 ) -> None:
     """Write a table's columns plus segment, distance and outlier.
 
     Example: ktrack predict customers new_customers.csv -o labelled.csv
     """
     result = tracker.load(sweep)
-    done = result.predict_to(
-        data, output, k,
-        sheet=sheet, missing=missing, decimal=decimal, header=header, skip_bad_rows=skip_bad_rows,
-    )  # fmt: skip
+    done = result.predict_to(data, output, k, **reading)
     for text in (*done.notes, *done.warnings):
         printing.note(text)
     if as_json:
@@ -73,7 +68,7 @@ def predict(
 @app.command()
 def export(
     sweep: given.Sweep,
-    output: Annotated[Path, Option("--output", "-o", help="A new folder for the model.")],
+    output: Annotated[str, Option("--output", "-o", help="A new folder for the model.")],
     k: given.OtherK = None,
     log: Annotated[bool, Option("--log", help="Also log it on the sweep's MLflow run.")] = False,
     register: Annotated[str | None, Option(help="Log it, and register it under this name.")] = None,

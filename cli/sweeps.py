@@ -1,12 +1,13 @@
 """Commands that make sweeps and read their results."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import tracker
+from tracker.core import parsing
+from tracker.core.options import Options
 
 from . import arguments as given
 from . import printing
@@ -15,6 +16,7 @@ app = typer.Typer()
 
 
 @app.command()
+@given.options_of(Options)
 def run(
     data: Annotated[
         str,
@@ -24,52 +26,22 @@ def run(
             "(settable, as in blobs:size=1000,centers=5,seed=1).",
         ),
     ],
-    k: Annotated[
-        str | None, Option("--k", help="Such as 1-12 or 2,4,8. By default 1-12, wider if need be.")
-    ] = None,
-    init: Annotated[str, Option(help="The inits to compare.")] = "k-means++,random",
-    seeds: Annotated[int, Option(help="Starts per k and init, with seeds from 0.")] = 10,
-    scale: Annotated[
-        str, Option(help="standard, robust, log or none. Several give one sweep each.")
-    ] = "standard",
-    features: Annotated[str | None, Option(help="Cluster on these columns only.")] = None,
-    ignore: Annotated[str | None, Option(help="Columns to leave out altogether.")] = None,
-    ids: Annotated[str | None, Option("--id", help="Columns that identify rows.")] = None,
-    truth: Annotated[str | None, Option(help="A column of known labels to score against.")] = None,
-    name: Annotated[str | None, Option(help="The sweep's name; by default the table's.")] = None,
-    align: Annotated[str | None, Option(help="Number the segments as this sweep does.")] = None,
-    quick: Annotated[
-        bool, Option("--quick", help="No refinement, gap, stability or report.")
-    ] = False,
-    algorithm: Annotated[str, Option(help="lloyd, or minibatch for very long tables.")] = "lloyd",
-    max_iter: Annotated[int, Option(help="The most iterations that a fit may make.")] = 300,
-    workers: Annotated[int | None, Option(help="Threads; by default one per core.")] = None,
-    scheduler: Annotated[str | None, Option(help="Fit on this Dask cluster.")] = None,
-    sheet: given.Sheet = None,
-    missing: given.Missing = None,
-    decimal: given.Decimal = None,
-    header: given.Header = None,
-    skip_bad_rows: given.SkipBadRows = False,
-    no_mlflow: given.NoMlflow = False,
     as_json: given.Json = False,
+    **options: Any,
 ) -> None:
     """Sweep a table, track every run, pick k and the init, and write the report.
 
     Example: ktrack run customers.csv --k 2-8 --ignore age
     """
+    scales, name = parsing.names(options["scale"]) or ("",), options["name"]
+    sweeps: list[dict[str, Any]] = [
+        options | {"scale": scale, "name": f"{name}-{scale}" if name and scales[1:] else name}
+        for scale in scales
+    ]
+    for each in sweeps:  # all are checked before the first one runs
+        Options(**each)
     try:
-        from tracker.options import split_scales
-
-        results = [
-            tracker.run(
-                data, k=k, init=init, seeds=seeds, scale=each, features=features, ignore=ignore,
-                id=ids, truth=truth, name=sweep, align=align, quick=quick, mlflow=not no_mlflow,
-                algorithm=algorithm, max_iter=max_iter, workers=workers, scheduler=scheduler,
-                sheet=sheet, missing=missing, decimal=decimal, header=header,
-                skip_bad_rows=skip_bad_rows,
-            )
-            for each, sweep in split_scales(scale, name).items()
-        ]  # fmt: skip
+        results = [tracker.run(data, **each) for each in sweeps]
     except KeyboardInterrupt:
         printing.note("Stopped. Finished runs are stored; run the same command to resume.")
         raise typer.Exit(130) from None
@@ -86,7 +58,8 @@ def list_sweeps(as_json: given.Json = False) -> None:
     """
     from tracker import housekeeping
 
-    printing.rows(housekeeping.sweeps(), as_json, "No sweeps yet. Start with `ktrack run DATA`.")
+    found = [sweep._asdict() for sweep in housekeeping.sweeps(tracker.Settings())]
+    printing.rows(found, as_json, "No sweeps yet. Start with `ktrack run DATA`.")
 
 
 @app.command()
@@ -124,14 +97,14 @@ def select(
 
     Example: ktrack select --between 3-6 --min-size 5%
     """
-    from tracker.analysis import analyse, summary
+    from tracker.report import summary
 
     from . import screens
 
-    analysis = analyse(tracker.load(sweep).history, method, between, min_size)
+    analysis = tracker.load(sweep).constrained(method, between, min_size)
     if as_json:
         screens.notes(analysis)
-        printing.json(summary(analysis))
+        printing.json(summary.of_sweep(analysis))
     else:
         screens.verdict(analysis)
 
@@ -143,7 +116,7 @@ def report(
         Argument(metavar="[SWEEP]...", help="One sweep (by default the latest), or several."),
     ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="An .html or .md file to write.")
+        str | None, Option("--output", "-o", help="An .html or .md file to write.")
     ] = None,
     as_json: given.Json = False,
 ) -> None:

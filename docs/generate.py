@@ -54,8 +54,12 @@ def schema():
         inspector = sa.inspect(open_store(f"sqlite:///{folder}/store.db", create=True).engine)
         views = [view(name, doc, inspector) for name, doc in models.VIEWS.items()]
     tables = [
-        section(name, table.info["doc"], [(column.name, column.doc) for column in table.c])
-        for name, table in models.metadata.tables.items()
+        section(
+            model.__tablename__,
+            model.__doc__,
+            [(column.name, column.doc) for column in model.__table__.c],
+        )
+        for model in models.Base.__subclasses__()
     ]
     introduction = (
         "The views are the interface, the same on SQLite and PostgreSQL. `sweep` is a sweep's "

@@ -5,7 +5,8 @@ from alembic import context
 
 from tracker.settings import Settings
 from tracker.store.database import Store
-from tracker.store.models import VERSION_TABLE, metadata
+from tracker.store.models import Base
+from tracker.store.schema import VERSION_TABLE
 
 
 def _is_ours(name: str | None, kind: str, _: object) -> bool:
@@ -16,7 +17,7 @@ def _is_ours(name: str | None, kind: str, _: object) -> bool:
 def _migrate(connection: sa.Connection) -> None:
     context.configure(
         connection=connection,
-        target_metadata=metadata,
+        target_metadata=Base.metadata,
         version_table=VERSION_TABLE,
         include_name=_is_ours,
         render_as_batch=True,
@@ -27,6 +28,6 @@ def _migrate(connection: sa.Connection) -> None:
 if given := context.config.attributes.get("connection"):
     _migrate(given)
 else:
-    store = Store(Settings.from_env().db_url)
+    store = Store(Settings().db_url)
     with store.exclusive("upgrade"), store.writing() as opened:
         _migrate(opened)

@@ -1,5 +1,6 @@
 """Shorthands that many tests use."""
 
+import ctypes
 import json
 import os
 import subprocess
@@ -15,6 +16,7 @@ from servers import BIN
 from sklearn.datasets import make_blobs
 
 import tracker
+from tracker import housekeeping
 from tracker.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -61,7 +63,7 @@ def ktrack_json(*arguments):
 
 def execute(statement, url=None):
     """Plain SQLAlchemy on the store, with no ktrack in between."""
-    url = url or Settings.from_env().db_url
+    url = url or Settings().db_url
     engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
     with engine.connect() as connection:
         result = connection.execute(sa.text(statement))
@@ -74,7 +76,7 @@ def count(table):
 
 def stored_so_far():
     """The number of runs, while another process may still be creating the store."""
-    url = Settings.from_env().db_url
+    url = Settings().db_url
     if url.startswith("sqlite") and not Path(os.environ["KTRACK_HOME"], "ktrack.db-wal").exists():
         return 0
     try:
@@ -86,14 +88,14 @@ def stored_so_far():
 def mlflow_client():
     from mlflow import MlflowClient
 
-    uri = Settings.from_env().mlflow_uri
+    uri = Settings().mlflow_uri
     return MlflowClient(uri, uri)
 
 
 def mirrored(experiment=None):
     """(parents, children) as MLflow's own client sees them."""
     client = mlflow_client()
-    found = client.get_experiment_by_name(experiment or Settings.from_env().experiment)
+    found = client.get_experiment_by_name(experiment or Settings().experiment)
     runs = client.search_runs([found.experiment_id], max_results=10_000)
     parents = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
     return parents, [run for run in runs if "mlflow.parentRunId" in run.data.tags]
@@ -117,3 +119,13 @@ def assert_each_run_once_in_both(planned):
         for data in (run.data for run in children)
     )
     assert seen == Counter(stored)
+
+
+def sql(statement):
+    return list(housekeeping.sql(Settings(), statement))
+
+
+def without_privilege():
+    """For `preexec_fn`: file permissions then bind root too."""
+    drop_capability, override_permissions = 24, 1
+    ctypes.CDLL(None).prctl(drop_capability, override_permissions, 0, 0, 0)

@@ -7,16 +7,17 @@ result.k, result.segments, result.predict(new_rows)
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tracker.errors import KtrackError
+from tracker.errors import DriftWarning, KtrackError
+from tracker.settings import Settings
 
 if TYPE_CHECKING:
     from tracker.comparison import compare
     from tracker.result import Result, load
-    from tracker.sweep import run
+    from tracker.tracking import run
 
-__all__ = ["KtrackError", "Result", "compare", "load", "run"]
+__all__ = ["DriftWarning", "KtrackError", "Result", "Settings", "compare", "load", "run"]
 
-_HOMES = {"Result": "result", "compare": "comparison", "load": "result", "run": "sweep"}
+_HOMES = {"Result": "result", "compare": "comparison", "load": "result", "run": "tracking"}
 
 
 def __getattr__(name: str) -> Any:
@@ -24,3 +25,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'tracker' has no attribute '{name}'")
     return getattr(import_module(f"tracker.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

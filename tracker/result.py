@@ -1,36 +1,33 @@
 """What `tracker.run` and `tracker.load` return. Everything here comes from the store alone."""
 
-import os
+import shutil
+import tempfile
 import warnings
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
-from tracker import options
-from tracker.analysis import analyse, resume_hint, summary
-from tracker.errors import KtrackError
-from tracker.measures import RUN_MEASURES
-from tracker.mirroring import Mirror
-from tracker.preparation import Preparation
-from tracker.progress import Progress
+from tracker.core import parsing
+from tracker.core.options import Reading
+from tracker.core.run import INITS, MEASURES, REFINED
+from tracker.core.sweep import Analysis
+from tracker.core.verdict import COMBINED, Structure, Verdict
+from tracker.errors import DriftWarning, KtrackError, spell
+from tracker.report import output, summary
+from tracker.selection.analysis import analyse
+from tracker.selection.verdict import Constraints
 from tracker.settings import Settings
-from tracker.specs import INITS, REFINED, Analysis, Reading, Row, Structure, Verdict, format_ks
-from tracker.store import reads, writes
+from tracker.store import reads
 from tracker.store.database import Store
 from tracker.store.schema import open_store
+from tracker.system.files import PathLike, path_digest, user_path
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from tracker.report.material import Material
-    from tracker.segmenter import Segmenter
-
-
-class DriftWarning(UserWarning):
-    """New rows differ from the ones that the sweep saw."""
+    from tracker.segments.segmenter import Segmenter
 
 
 class Labelled(NamedTuple):
@@ -41,9 +38,9 @@ class Labelled(NamedTuple):
     notes: list[str]
 
 
-def load(sweep: str | int | None = None) -> "Result":
+def load(sweep: str | int | None = None, settings: Settings | None = None) -> "Result":
     """A stored sweep by name or id; by default the latest."""
-    settings = Settings.from_env()
+    settings = settings or Settings()
     store = open_store(settings.db_url)
     return Result(settings, store, reads.find_sweep(store, sweep))
 
@@ -54,14 +51,11 @@ class Result:
         self.new_runs = new_runs  # computed by this call rather than found in the store
         self.mirrored = False  # whether this call brought MLflow up to date
         self.history = reads.history(store, sweep_id)
+        self.sweep = self.history.sweep.name
 
     @cached_property
     def analysis(self) -> Analysis:
         return analyse(self.history)
-
-    @property
-    def sweep(self) -> str:
-        return str(self.history.sweep["name"])
 
     @property
     def verdict(self) -> Verdict:
@@ -82,7 +76,7 @@ class Result:
 
     @property
     def init(self) -> str:
-        return self.analysis.init.init
+        return self.verdict.init
 
     @property
     def runs(self) -> "pd.DataFrame":
@@ -94,7 +88,9 @@ class Result:
 
     @property
     def init_comparison(self) -> "pd.DataFrame":
-        return _frame(self.history.init_summaries)
+        by_k = self.analysis.inits_by_k
+        rows = ({"sweep": self.sweep, "k": k} | vars(row) for k in by_k for row in by_k[k].table)
+        return _frame(rows).sort_values(["k", "init"], ignore_index=True)
 
     @property
     def segments(self) -> "pd.DataFrame":
@@ -103,162 +99,165 @@ class Result:
 
     @property
     def profiles(self) -> "pd.DataFrame":
-        return _frame(reads.profiles(self.store, self.id, self._described(None)))
+        return _frame(self.history.profiles(self._described(None)))
 
-    def to_dict(self) -> Row:
-        return summary(self.analysis)
+    def to_dict(self) -> dict[str, Any]:
+        return summary.of_sweep(self.analysis)
 
     def select(
         self,
-        method: str = "combined",
-        between: options.Ks = None,
+        method: str = COMBINED,
+        between: parsing.Ks = None,
         min_size: str | float | None = None,
     ) -> Verdict:
         """The verdict by one criterion, or within limits on k and on the smallest segment."""
-        return analyse(self.history, method, between, min_size).verdict
+        return self.constrained(method, between, min_size).verdict
+
+    def constrained(
+        self, method: str, between: parsing.Ks, min_size: str | float | None
+    ) -> Analysis:
+        rows = parsing.size(min_size, "min_size", self.history.sweep.n_rows)
+        return analyse(self.history, Constraints(method, parsing.ks(between, "between"), rows))
 
     def find_runs(
-        self, k: options.Ks = None, init: options.Names = None, sort: str | None = None
-    ) -> list[Row]:
+        self, k: parsing.Ks = None, init: parsing.Names = None, sort: str | None = None
+    ) -> list[dict[str, Any]]:
         """The sweep's runs; `sort` names a measure, and puts its best value first."""
-        ks, inits = options.parse_ks(k), options.names(init)
-        for name in inits:
-            options.require_one_of("--init", name, [*INITS, REFINED])
-        rows = reads.sweep_runs_of(
-            self.store, self.id, lambda s: (not ks or s.k in ks) and (not inits or s.init in inits)
-        )
+        ks = parsing.ks(k, "k") or self.history.sweep.options.k
+        known = [*INITS, REFINED]
+        inits = [parsing.one_of(name, "init", known) for name in parsing.names(init)] or known
+        rows = [dict(vars(run)) for run in self.history.runs if run.k in ks and run.init in inits]
         if sort:
-            descending = {m.name: m.higher_is_better for m in RUN_MEASURES}
-            options.require_one_of("--sort", sort, ["k", "init", "seed", *descending])
-            known = [row for row in rows if row[sort] is not None]
-            known.sort(key=lambda row: row[sort], reverse=descending.get(sort, False))
-            rows = known + [row for row in rows if row[sort] is None]
+            parsing.one_of(sort, "sort", ["k", "init", "seed", *MEASURES])
+            rising = sort in MEASURES and MEASURES[sort].metadata["rising"]
+            rows.sort(
+                key=lambda row: ((row[sort] is None) != rising, row[sort] or 0), reverse=rising
+            )
         return rows
 
     def choose(
-        self,
-        k: int,
-        why: str,
-        names: options.SegmentNames = None,
-        *,
-        mlflow: bool = True,
+        self, k: int, why: str, names: parsing.SegmentNames = None, *, mlflow: bool = True
     ) -> None:
         """Record a decision. `names` are in the order of the segments, or by segment number."""
-        segments = self.history.segments(self._described(k))
+        from tracker.mirror.process import BRIEF, Mirror
+        from tracker.store import writes
+
+        numbers = [segment.number for segment in self.history.segments(self._described(k))]
         if not why.strip():
-            raise KtrackError("--why: give the reason; it stays on record with the choice.")
-        named = options.segment_names(names, {row["segment"]: row["name"] for row in segments})
-        with Mirror(self.settings, Progress(shown=True), enabled=mlflow) as mirror:
-            writes.add_decision(self.store, self.id, int(k), why, named)
+            raise KtrackError(f"{spell('why')}: give the reason; it stays on record.")
+        with Mirror(self.settings, BRIEF, enabled=mlflow) as mirror:
+            rename = partial(parsing.segment_names, names, numbers)
+            writes.add_decision(self.store, self.id, int(k), why, rename)
             self.history = reads.history(self.store, self.id)
             self.analysis = analyse(self.history)
-            if not self.history.sweep["options"]["quick"]:
+            if not self.history.sweep.options.quick:
                 self.report()
             self.mirrored = mirror.sync_or_defer(self.id)
 
     def segmenter(self, k: int | None = None) -> "Segmenter":
-        from tracker.segmenter import Segmenter
+        from tracker.segments.segmenter import Segmenter
 
-        k = self._described(k)
-        segments = self.history.segments(k)
-        clusters = reads.clusters(self.store, self.history.at(k)["run_id"])
-        return Segmenter(
-            Preparation.from_stored(self.history.sweep["preparation"]),
-            clusters.centroids[[row["cluster"] for row in segments]],
-            np.array([row["segment"] for row in segments]),
-            np.array([row["outlier_distance"] for row in segments]),
-            [row["name"] for row in segments],
-        )
+        return Segmenter(self.history.sweep.recipe, self.history.segments(self._described(k)))
 
     def predict(self, data: Any, k: int | None = None, **reading: Any) -> "pd.DataFrame":
         """The data's columns plus `segment`, `distance` and `outlier`. Warns of drift.
 
         `reading` takes `sheet`, `missing`, `decimal`, `header` and `skip_bad_rows`, as `run` does.
         """
-        from tracker import predicting
+        from tracker.segments import predict
 
-        frame, outcome = predicting.to_frame(self.segmenter(k), data, _reading(**reading))
-        for warning in outcome.warnings():
+        frame, drift = predict.to_frame(self.segmenter(k), data, Reading(**reading))
+        for warning in drift.warnings():
             warnings.warn(warning, DriftWarning, stacklevel=2)
         return frame
 
     def predict_to(
-        self, data: Any, path: str | os.PathLike[str], k: int | None = None, **reading: Any
+        self, data: Any, path: PathLike, k: int | None = None, **reading: Any
     ) -> Labelled:
         """Like `predict`, but streamed to a CSV or Parquet file in bounded memory."""
-        from tracker import predicting
+        from tracker.segments import predict
 
-        seen = predicting.to_file(self.segmenter(k), data, _reading(**reading), Path(path))
+        seen = predict.to_file(self.segmenter(k), data, Reading(**reading), self.output(path))
         rows = seen.rows + seen.unlabelled
         return Labelled(rows, seen.unlabelled, seen.outliers, seen.warnings(), seen.notes)
 
     def export(
         self,
-        path: str | os.PathLike[str],
+        path: PathLike,
         k: int | None = None,
         *,
         log: bool = False,
         register: str | None = None,
-    ) -> Row:
+    ) -> dict[str, Any]:
         """Write an MLflow model; optionally log it on the parent run and register it."""
-        from tracker.exporting import export
+        from tracker.mirror.actions import Actions
+        from tracker.mirror.model import save_model
+        from tracker.mirror.process import Mirror
 
-        k = self._described(k)
-        return export(self, k, Path(path), log=log, register=register)
+        k, folder = self._described(k), user_path(path)
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise KtrackError(f"{folder} exists already. Name a new folder, or remove that one.")
+        about: dict[str, Any] = {"sweep": self.sweep, "k": k}
+        wanted = log or register is not None
+        with (
+            Mirror(self.settings, enabled=wanted) as mirror,
+            tempfile.TemporaryDirectory() as spare,
+        ):
+            save_model(self.segmenter(k), about, draft := Path(spare, "model"))
+            uris = mirror.ask(Actions.log_model, self.id, k, draft, register) if wanted else {}
+            folder.mkdir(parents=True, exist_ok=True)
+            for file in draft.iterdir():
+                shutil.move(file, folder)
+        return about | {"path": str(folder)} | uris
 
-    def report(self, path: str | os.PathLike[str] | None = None) -> Path:
+    def report(self, path: PathLike | None = None) -> Path:
         """Write the report as HTML or, by the extension, Markdown; by default under KTRACK_HOME."""
-        from tracker import reporting
-
-        return reporting.write(self, Path(path)) if path else reporting.kept(self)
+        if path is None:
+            return output.kept(self.finished().analysis, self.settings)
+        return output.save(partial(output.document, self.finished().analysis), self.output(path))
 
     def chart(self, name: str, k: int | None = None) -> "Figure":
         """One of the report's charts, as a matplotlib figure; `charts` lists the names."""
-        from tracker.report.charts import draw
+        from tracker.report.charts.catalogue import draw
 
-        options.require_one_of("chart", name, self.charts)
-        k = self._described(k)
-        return draw(name, self.material(k), k)
+        return draw(parsing.one_of(name, "name", self.charts), self.analysis, self._described(k))
 
     @property
     def charts(self) -> list[str]:
-        from tracker.report.charts import available
+        from tracker.report.charts.catalogue import available
 
         return available(self.analysis)
 
-    def material(self, *ks: int) -> "Material":
-        from tracker.report.material import Material, rivals
+    def output(self, given: PathLike) -> Path:
+        """A path to write to, unless some sweep was made from the file there."""
+        path = user_path(given)
+        if path.exists() and (sweep := reads.swept_from(self.store, path_digest(path))):
+            raise KtrackError(f"{path} is the table of the sweep '{sweep}'; write to another file.")
+        return path
 
-        self._described(None)
-        profiles = {k: reads.profiles(self.store, self.id, k) for k in ks or rivals(self.analysis)}
-        return Material(self.analysis, reads.plot_sample(self.store, self.id), profiles)
+    def finished(self) -> "Result":
+        if self.history.sweep.finished_at is None:
+            raise KtrackError(f"'{self.sweep}' is unfinished. {self.history.sweep.resume_hint}")
+        return self
 
     def _described(self, k: int | None) -> int:
         """`k`, or the chosen one, provided that its segments are stored."""
-        sweep = self.history.sweep
-        if sweep["finished_at"] is None:
-            raise KtrackError(f"'{self.sweep}' is unfinished. {resume_hint(sweep)}")
-        if k is not None and k not in sweep["options"]["k"]:
-            tried = format_ks(sweep["options"]["k"])
-            raise KtrackError(f"--k: '{self.sweep}' tried k = {tried}, not {k}.")
+        tried = self.finished().history.sweep.options.k
+        if k is not None and k not in tried:
+            listed = parsing.format_ks(tried)
+            raise KtrackError(f"{spell('k')}: '{self.sweep}' tried k = {listed}, not {k}.")
         return self.chosen_k if k is None else k
 
     def __repr__(self) -> str:
-        if not self.history.curve:
+        if not self.history.runs:
             return f"<sweep {self.sweep}: no runs yet>"
-        return f"<sweep {self.sweep}: {self.verdict.headline} {self.analysis.init.reason}>"
+        return f"<sweep {self.sweep}: {self.verdict.headline} {self.verdict.init_reason}>"
 
     def _repr_html_(self) -> str | None:
-        from tracker import reporting
-
-        return reporting.for_notebook(self) if self.history.sweep["finished_at"] else None
+        return output.for_notebook(self.analysis) if self.history.sweep.finished_at else None
 
 
-def _reading(missing: options.Codes = None, **rest: Any) -> Reading:
-    return Reading(missing=options.codes(missing), **rest)
-
-
-def _frame(rows: list[Row]) -> "pd.DataFrame":
+def _frame(rows: Iterable[object]) -> "pd.DataFrame":
     import pandas as pd
 
     return pd.DataFrame(rows)

@@ -1,69 +1,87 @@
-"""The few rows that a report plots, chosen so that tables which share rows choose the same ones."""
+"""The few rows that a report plots, and by which sweeps are compared."""
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from tracker.arrays import Floats, Ints
-from tracker.data.numbers import likely_code
-from tracker.data.roles import Table
-from tracker.preparation import Preparation
-from tracker.specs import Row
+from tracker.core.arrays import Floats, Ints, Labels
+from tracker.core.segment import Sample
+from tracker.data.io.numbers import likely_code
+from tracker.data.prepare import Prepared
+from tracker.data.roles import COUNTER, Column, Table, folded
 
 PLOT_ROWS = 2_000
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
-def choose(table: Table) -> tuple[Ints, list[str]]:
-    """The rows with the lowest hashes of their numbers, and those hashes as keys."""
-    import pandas as pd
+class Plot:
+    """Drawn on the features in their own units if there are two, else on principal components."""
 
-    numeric = [column.numbers for column in table.columns if column.numbers is not None]
-    columns = numeric or [np.asarray(column.labels()) for column in table.columns]
-    keys = np.zeros(len(columns[0]), np.uint64)
-    for values in columns:
-        if values.dtype == float:
-            # Gaps add nothing, nor does the order of columns; single precision forgives rounding.
-            # A code counts as a gap, so that a row has one key with and without --missing.
-            gaps = np.isnan(values) | (values == (likely_code(values) or np.nan))
-            with np.errstate(over="ignore"):
-                keys += pd.util.hash_array(values.astype(np.float32)) * ~gaps
+    def __init__(self, prepared: Prepared, profiled: Ints) -> None:
+        self.rows, self.keys = _recognisable(prepared.table)
+        self.plotted = self.rows[: min(PLOT_ROWS, len(prepared.matrix))]
+        self.axes = [feature.name for feature in prepared.recipe.features]
+        rows = np.concatenate([self.plotted, profiled])
+        if len(self.axes) > 2:
+            from sklearn.decomposition import PCA
+
+            with np.errstate(invalid="ignore"):
+                model = PCA(2, random_state=0).fit(prepared.matrix[self.plotted])
+            places = model.transform(prepared.matrix[rows])
+            shares = np.nan_to_num(model.explained_variance_ratio_)
+            self.axes = [f"Component {i} ({s:.0%} of variance)" for i, s in enumerate(shares, 1)]
         else:
-            keys += pd.util.hash_array(values)
+            places = prepared.transformer.encode(prepared.table.features, rows)
+        self.places = pd.DataFrame(places, rows).reindex(columns=[0, 1], fill_value=0.0)
+
+    def middles(self, labels: Labels, k: int) -> Floats:
+        """(k, 2): where each cluster lies."""
+        means = self.places.groupby(labels[self.places.index]).mean()
+        return np.asarray(means.reindex(range(k)).fillna(0))
+
+    def sample(self, labels: dict[int, list[int]]) -> Sample:
+        axes = self.places.to_numpy()[: len(self.plotted)].T.tolist()
+        x, y = ([None if np.isnan(v) else float(f"{v:.10g}") for v in axis] for axis in axes)
+        return Sample(self.axes, x, y, self.keys, labels)
+
+
+def _recognisable(table: Table) -> tuple[Ints, list[str]]:
+    """For each way of knowing a row, the rows with the lowest hashes, which tables that share rows
+    therefore share, and those hashes. Only the first are plotted, so no id leads to a point."""
+    ways = {
+        "features": table.with_role("feature"),
+        "numbers": [c for c in table.columns if c.numbers is not None and c.role != "id"],
+        "id": [c for c in table.with_role("id") if c.reason != COUNTER][:1],
+    }
+    sums = {way: np.zeros(len(table.columns[0]), np.uint64) for way in ways if ways[way]}
+    for column in table.columns:
+        if among := [way for way in sums if any(column is other for other in ways[way])]:
+            hashes = _hashes(column)
+            for way in among:
+                sums[way] += hashes
+    lowest = {way: _lowest(keys) for way, keys in sums.items()}
+    keys = [f"{way}:{key:016x}" for way, rows in lowest.items() for key in sums[way][rows].tolist()]
+    return np.concatenate(list(lowest.values())), keys
+
+
+def _hashes(column: Column) -> NDArray[np.uint64]:
+    """Mixed with the column's name, so that it matters which column holds a value."""
+    values, gaps = column.numbers, column.gaps()
+    if values is None or column.role == "id":
+        values = np.asarray(column.labels().fill_null(""))
+    else:
+        # A code counts as a gap, so that a row has one key with and without --missing.
+        gaps = gaps | (values == (likely_code(values) or np.nan))
+        with np.errstate(over="ignore"):
+            values = values.astype(np.float32)  # forgives rounding
+    name = pd.util.hash_array(np.array([folded(column.name)], object)) | np.uint64(1)
+    return np.asarray(pd.util.hash_array(values, categorize=False) * name * ~gaps)
+
+
+def _lowest(keys: NDArray[np.uint64]) -> Ints:
     # Copies of one row are told apart, or one common row could fill the sample.
     order = np.argsort(keys)
     firsts = np.searchsorted(keys[order], keys[order])
     keys[order] += (np.arange(len(keys)) - firsts).astype(np.uint64) * _MIX
     rows = np.argpartition(keys, min(PLOT_ROWS, len(keys)) - 1)[:PLOT_ROWS]
-    rows = rows[np.argsort(keys[rows])]
-    return rows, [f"{key:016x}" for key in keys[rows].tolist()]
-
-
-class Projection:
-    """Two axes to draw on: the features in their own units if there are two, else the first two
-    principal components."""
-
-    def __init__(self, sample: Floats, preparation: Preparation) -> None:
-        self.preparation = preparation
-        self.names = [feature.name for feature in preparation.features]
-        self.components: Floats | None = None
-        if len(self.names) > 2:
-            from sklearn.decomposition import PCA
-
-            with np.errstate(invalid="ignore"):
-                model = PCA(2, random_state=0).fit(sample)
-            self.components, self.mean = model.components_, model.mean_
-            shares = np.nan_to_num(model.explained_variance_ratio_)
-            self.names = [f"Component {i} ({s:.0%} of variance)" for i, s in enumerate(shares, 1)]
-
-    def __call__(self, matrix: Floats) -> Floats:
-        if self.components is not None:
-            return np.asarray((matrix - self.mean) @ self.components.T)
-        features = self.preparation.features
-        values = matrix * [f.scale for f in features] + [f.center for f in features]
-        for column, feature in zip(values.T, features, strict=True):
-            if feature.log_unit:
-                column[:] = np.sinh(column) * feature.log_unit
-        return np.column_stack([values, np.zeros(len(values))])[:, :2]
-
-    def stored(self, sample: Floats, keys: list[str]) -> Row:
-        x, y = ([float(f"{value:.10g}") for value in axis] for axis in self(sample).T)
-        return {"axes": self.names, "x": x, "y": y, "keys": keys}
+    return rows[np.argsort(keys[rows])]

@@ -1,4 +1,4 @@
-"""From columns with roles to the matrix that k-means sees."""
+"""Fitting a recipe to a table."""
 
 import hashlib
 from collections import defaultdict
@@ -9,26 +9,27 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracker.arrays import Flags, Floats
-from tracker.data.numbers import likely_code
+from tracker.core.arrays import Floats
+from tracker.core.limits import FEWEST_ROWS_KEPT, check_table
+from tracker.core.recipe import Feature, Recipe
+from tracker.core.sweep import ColumnRole
+from tracker.data.io.numbers import likely_code
 from tracker.data.roles import Column, Table
-from tracker.errors import KtrackError
-from tracker.limits import check_table
-from tracker.preparation import Feature, Preparation, most_gaps
-from tracker.specs import Row
+from tracker.data.transformer import Transformer, usable_rows
+from tracker.errors import KtrackError, spell
 
 # Values of a text feature that get an indicator. The rest share the all-zero corner.
 _MOST_CATEGORIES = 30
 _RAREST_CATEGORY = 0.01
-_BLOCK_CELLS = 200_000
 
 
 @dataclass(frozen=True)
 class Prepared:
     matrix: Floats
-    preparation: Preparation
+    recipe: Recipe
+    transformer: Transformer
     table: Table  # only the rows that are in the matrix
-    roles: list[Row]
+    roles: list[ColumnRole]
     notes: list[str]
 
     def dataset_id(self) -> str:
@@ -39,14 +40,14 @@ class Prepared:
 
 def prepare(table: Table, method: str, missing: tuple[str, ...]) -> Prepared:
     notes = list(table.notes)
-    used = {column.name: column for column in table.with_role("feature")}
+    used = table.features
     usable = usable_rows(used)
     if usable.sum() < 2:
         raise KtrackError(f"{table.label} has fewer than two rows with values to cluster on.")
     if not usable.all():
         notes.append(f"Rows left out for lacking most of their features: {(~usable).sum():,}.")
-        table = replace(table, columns=[column.keep(usable) for column in table.columns])
-        used = {column.name: column for column in table.with_role("feature")}
+        table = replace(table, columns=[column.rows(usable) for column in table.columns])
+        used = table.features
 
     features = tuple(feature for column in used.values() for feature in _fit(column, method))
     check_table(int(usable.sum()), len(features))
@@ -56,13 +57,14 @@ def prepare(table: Table, method: str, missing: tuple[str, ...]) -> Prepared:
         if name in used and raw.split() == name.split() and raw != name
     }
     whole = [feature.name for feature in features] == [column.name for column in table.columns]
-    preparation = Preparation(method, features, missing, written, whole and not table.named_columns)
-    matrix = transform(preparation, used)
+    recipe = Recipe(method, features, missing, written, whole and not table.named_columns)
+    transformer = Transformer(recipe)
+    matrix = transformer(used)
     variances = np.array([feature.deviation for feature in features]) ** 2
     if not 0 < variances.sum() * len(matrix) < 1e290:
         raise KtrackError(f"The features of {table.label} do not vary, or are too large to square.")
-    roles = [_role(column, preparation) for column in table.columns]
-    return Prepared(matrix, preparation, table, roles, notes + _code_notes(used))
+    roles = [_role(column, recipe) for column in table.columns]
+    return Prepared(matrix, recipe, transformer, table, roles, notes + _code_notes(used))
 
 
 def _code_notes(used: Mapping[str, Column]) -> list[str]:
@@ -78,31 +80,6 @@ def _code_notes(used: Mapping[str, Column]) -> list[str]:
     ]
 
 
-def usable_rows(columns: Mapping[str, Column]) -> Flags:
-    gaps = sum((column.gaps() for column in columns.values()), np.int16(0))
-    return np.asarray(gaps <= most_gaps(len(columns)))
-
-
-def transform(preparation: Preparation, columns: Mapping[str, Column]) -> Floats:
-    """(rows, features), built a block at a time so that no second matrix is needed."""
-    features = preparation.features
-    sources = [_values(feature, columns[feature.column]) for feature in features]
-    steps = [(f.fill, f.log_unit or 0, f.center, f.scale) for f in features]
-    fill, unit, center, scale = np.array(steps).T[..., None]
-    logged = unit[:, 0] > 0
-    matrix = np.empty((len(sources[0]), len(features)))
-    step = max(256, _BLOCK_CELLS // len(features))
-    for start in range(0, len(matrix), step):
-        block = np.array([source[start : start + step] for source in sources], np.float64)
-        np.copyto(block, fill, where=np.isnan(block))
-        block[logged] = np.arcsinh(block[logged] / unit[logged])
-        block -= center
-        block /= scale
-        block += 0.0  # -0.0 and 0.0 must be one dataset
-        matrix[start : start + step] = block.T
-    return matrix
-
-
 def distinct_rows(matrix: Floats, enough: int) -> int:
     """How many different rows there are, counting no further than `enough`."""
     seen: set[bytes] = set()
@@ -112,13 +89,6 @@ def distinct_rows(matrix: Floats, enough: int) -> int:
         if len(seen) >= enough:
             break
     return min(len(seen), enough)
-
-
-def _values(feature: Feature, column: Column) -> Floats | Flags:
-    if feature.category is None:
-        assert column.numbers is not None
-        return column.numbers
-    return np.asarray(pc.equal(column.labels(), feature.category).fill_null(False))
 
 
 def _fit(column: Column, method: str) -> list[Feature]:
@@ -133,7 +103,7 @@ def _fit(column: Column, method: str) -> list[Feature]:
     values = np.arcsinh(values / unit) if unit else values
     if np.abs(values).max() > 1e140:
         raise KtrackError(
-            f"Column '{column.name}' has values too large to square; try --scale log."
+            f"Column '{column.name}' has values too large to square; try {spell('scale', 'log')}."
         )
     mean, deviation = float(values.mean()), float(values.std())
     # Scaling would blow mere rounding, as in 0.1 + 0.2 beside 0.3, up into a feature.
@@ -162,11 +132,11 @@ def _indicators(name: str, text: pa.ChunkedArray) -> list[Feature]:
     on average, whereas standardising would put a rare value many deviations out."""
     counts = pc.value_counts(text.drop_null()).flatten()
     shares = np.asarray(counts[1]) / len(text)
-    common = np.flatnonzero(shares >= max(_RAREST_CATEGORY, 2 / len(text)))
+    common = np.flatnonzero(shares >= max(_RAREST_CATEGORY, FEWEST_ROWS_KEPT / len(text)))
     ranked = sorted((-shares[i], counts[0][i].as_py()) for i in common)[:_MOST_CATEGORIES]
     if not ranked:
         raise KtrackError(
-            f"--features: no value of text column '{name}' repeats in 1% of the rows."
+            f"{spell('features')}: no value of text column '{name}' repeats in 1% of the rows."
         )
     return [
         Feature(name, value, mean=float(-share), deviation=float(np.sqrt(-share * (1 + share))))
@@ -174,12 +144,12 @@ def _indicators(name: str, text: pa.ChunkedArray) -> list[Feature]:
     ]
 
 
-def _role(column: Column, preparation: Preparation) -> Row:
+def _role(column: Column, recipe: Recipe) -> ColumnRole:
     filled, reason = 0, column.reason
     if column.role == "feature" and column.numbers is not None:
         filled = int(column.gaps().sum())
         reason = f"{filled:,} missing filled with the median" if filled else ""
     elif column.role == "feature":
-        count = sum(feature.column == column.name for feature in preparation.features)
+        count = len(recipe.columns[column.name])
         reason = f"one-hot, {count} values"
-    return {"column": column.name, "role": column.role, "reason": reason, "filled": filled}
+    return ColumnRole(column.name, column.role, reason, filled)

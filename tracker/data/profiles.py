@@ -2,15 +2,16 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 
-from tracker.arrays import Floats, Ints, Labels
-from tracker.data import dates
+from tracker.core.arrays import Floats, Ints, Labels
+from tracker.core.limits import FEWEST_ROWS_KEPT
+from tracker.core.segment import Profile
+from tracker.data.io import dates
 from tracker.data.roles import Column, Table
-from tracker.specs import Row
 
 # Text with more values than this is free text or names: no profile, so none of it is stored.
 _MOST_VALUES = 50
@@ -22,9 +23,9 @@ _NOTABLE, _STRIKING = 0.4, 2.0
 
 
 class _Series(NamedTuple):
-    column: str
+    column_name: str
     value: str  # for text: the value whose share this series is
-    kind: str
+    kind: Literal["number", "date", "share"]
     is_feature: bool
 
 
@@ -38,7 +39,7 @@ class Profiler:
         described = [column for column in table.columns if column.role in ("feature", "describe")]
         found = [each for column in described for each in _series(column, rows)]
         self.series = [series for series, _ in found]
-        self.values = np.array([values for _, values in found])  # (series, rows)
+        self.values = np.reshape([values for _, values in found], (-1, len(rows)))
         self.mean = np.nanmean(self.values, axis=1)
         self.deviation = np.nanstd(self.values, axis=1)
         self.deviation[self.deviation == 0] = np.inf
@@ -48,36 +49,30 @@ class Profiler:
         content.update(np.nan_to_num(self.values, nan=np.inf).data)
         return content.hexdigest()
 
-    def describe(self, labels: Labels, k: int) -> list[tuple[str, list[Row]]]:
-        """For each cluster: what sets it apart in words, and a row per column."""
+    def describe(
+        self, labels: Labels, k: int, numbers: dict[int, int]
+    ) -> tuple[list[str], list[Profile]]:
+        """What sets each cluster apart in words, and the profiles of those that have a number."""
         labels = labels[self.rows]
         stats = np.array([_statistics(self.values[:, labels == c]) for c in range(k)])
         effects = np.nan_to_num((stats[:, 1] - self.mean) / self.deviation)
         telling = np.argsort(-np.bincount(labels, minlength=k) @ effects**2, kind="stable")
-        kept = np.sort(telling[:_MOST_COLUMNS])
-        return [
-            (
-                self._words(effects[c], stats[c, 1]),
-                [self._row(j, stats[c, :, j], effects[c, j]) for j in kept if stats[c, 0, j]],
-            )
-            for c in range(k)
+        profiles = [
+            self._profile(k, number, j, stats[c, :, j], float(effects[c, j]))
+            for c, number in numbers.items()
+            for j in sorted(telling[:_MOST_COLUMNS].tolist())
+            if stats[c, 0, j] >= FEWEST_ROWS_KEPT
         ]
+        return [self._words(effects[c], stats[c, 1]) for c in range(k)], profiles
 
-    def _row(self, position: int, stats: Floats, effect: float) -> Row:
-        series = self.series[position]
-        count, mean, low, median, high = stats.tolist()
-        spread = (None,) * 3 if series.kind == "share" else (low, median, high)
-        return {
-            "position": int(position),
-            "column_name": series.column,
-            "value": series.value,
-            "kind": series.kind,
-            "is_feature": series.is_feature,
-            "n_rows": int(count),
-            "mean": mean,
-            **dict(zip(("q1", "median", "q3"), spread, strict=True)),
-            "effect": float(effect),
-        }
+    def _profile(self, k: int, number: int, at: int, stats: Floats, effect: float) -> Profile:
+        series, (count, mean, *spread) = self.series[at], stats.tolist()
+        # The quartiles of a handful of values give each of them away.
+        q1, median, q3 = spread if series.kind != "share" and count > 5 else [None] * 3
+        return Profile(
+            k=k, segment=number, position=at, **series._asdict(),
+            n_rows=int(count), mean=mean, q1=q1, median=median, q3=q3, effect=effect,
+        )  # fmt: skip
 
     def _words(self, effects: Floats, means: Floats) -> str:
         phrases: dict[str, tuple[int, str]] = {}
@@ -87,11 +82,13 @@ class Profiler:
                 break
             if series.is_feature and series.kind == "number":
                 degree = "very " if abs(effect) > _STRIKING else ""
-                phrase = f"{degree}{'high' if effect > 0 else 'low'} {series.column}"
-                phrases[series.column] = j, phrase
+                phrase = f"{degree}{'high' if effect > 0 else 'low'} {series.column_name}"
+                phrases[series.column_name] = j, phrase
             elif series.is_feature and effect > 0:
                 how = "mostly" if means[j] > 0.5 else "often"
-                phrases.setdefault(series.column, (j, f"{series.column} {how} {series.value}"))
+                phrases.setdefault(
+                    series.column_name, (j, f"{series.column_name} {how} {series.value}")
+                )
         # In the table's order, so that descriptions can be read down a column.
         return ", ".join(phrase for _, phrase in sorted(phrases.values())) or "close to the average"
 
@@ -104,6 +101,8 @@ def categories(column: Column, limit: int) -> tuple[list[str], Ints]:
     by_name = np.asarray(pc.sort_indices(encoded.dictionary)).astype(np.int64)
     order = by_name[np.argsort(-counts[by_name], kind="stable")]
     ranks = np.append(np.argsort(order), -1)
+    # A value that next to nobody else has could name a person.
+    limit = min(limit, int(np.count_nonzero(counts >= FEWEST_ROWS_KEPT)))
     return encoded.dictionary.take(order[:limit]).to_pylist(), ranks[codes]
 
 
@@ -119,9 +118,7 @@ def _series(column: Column, rows: Ints) -> Iterator[tuple[_Series, Floats]]:
         values, codes = categories(Column(column.name, column.role, "", text=text), _SHOWN_VALUES)
         if is_feature or codes.max() < min(_MOST_VALUES, len(rows) / 3):
             for code, value in enumerate(values):
-                # A value that one row alone has could name a person.
-                if np.count_nonzero(codes == code) > 1:
-                    yield _Series(column.name, value, "share", is_feature), (codes == code) * 1.0
+                yield _Series(column.name, value, "share", is_feature), (codes == code) * 1.0
 
 
 def _statistics(values: Floats) -> Floats:

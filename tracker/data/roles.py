@@ -3,22 +3,28 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracker.arrays import Flags, Floats
-from tracker.data import dates, layout
-from tracker.data.numbers import NumberReader, as_quantities, as_text, is_number, is_typed_number
-from tracker.data.sources import Source, explaining
-from tracker.errors import KtrackError, suggestion
-from tracker.specs import Overrides, Reading
-
-Role = Literal["feature", "id", "describe", "set aside", "truth"]
+from tracker.core.arrays import Flags, Floats, Ints
+from tracker.core.options import Options
+from tracker.core.sweep import Role
+from tracker.data.io import dates, layout
+from tracker.data.io.numbers import NumberReader, as_quantities, as_text, is_number, is_typed_number
+from tracker.data.io.sources import Source, explaining
+from tracker.errors import KtrackError, spell, suggestion
+from tracker.system.files import path_digest
 
 PREDICTED = ("segment", "distance", "outlier")
+COUNTER = "counts the rows"
+_OPTIONS: dict[Role, str] = {
+    "feature": "features",
+    "set aside": "ignore",
+    "id": "id",
+    "truth": "truth",
+}
 
 _THINGS = (
     "account|acct|card|case|client|cust|customer|employee|invoice|item|member|order|passenger|"
@@ -44,17 +50,22 @@ class Column:
     text: pa.ChunkedArray | None = None
     is_date: bool = False
 
+    def __len__(self) -> int:
+        return len(self.labels() if self.numbers is None else self.numbers)
+
     def gaps(self) -> Flags:
         if self.numbers is not None:
             return np.isnan(self.numbers)
         assert self.text is not None
         return np.asarray(self.text.is_null())
 
-    def keep(self, rows: Flags) -> "Column":
+    def rows(self, rows: slice | Flags | Ints) -> "Column":
         if self.numbers is not None:
             return replace(self, numbers=self.numbers[rows])
-        assert self.text is not None
-        return replace(self, text=self.text.filter(rows))
+        text = self.labels()
+        if isinstance(rows, slice):
+            return replace(self, text=text[rows])
+        return replace(self, text=text.filter(rows) if rows.dtype == bool else text.take(rows))
 
     def labels(self) -> pa.ChunkedArray:
         if self.text is not None:
@@ -66,6 +77,7 @@ class Column:
 class Table:
     name: str
     label: str
+    source: str | None  # a digest of the file's path
     columns: list[Column]
     named_columns: bool
     as_written: dict[str, str]
@@ -74,21 +86,29 @@ class Table:
     def with_role(self, role: Role) -> list[Column]:
         return [column for column in self.columns if column.role == role]
 
-
-def match_name(name: str, names: Iterable[str]) -> str | None:
-    """The column meant by `name`, forgiving case, spaces and underscores."""
-
-    def fold(text: str) -> str:
-        return re.sub(r"[\s_]+", "", text).casefold()
-
-    names = list(names)
-    if name in names:
-        return name
-    alike = [candidate for candidate in names if fold(candidate) == fold(name)]
-    return alike[0] if len(alike) == 1 else None
+    @property
+    def features(self) -> dict[str, Column]:
+        return {column.name: column for column in self.with_role("feature")}
 
 
-def read_table(source: Source, reading: Reading, overrides: Overrides) -> Table:
+def folded(name: str) -> str:
+    return re.sub(r"[\s_]+", "", name).casefold()
+
+
+class Names:
+    """Finds the column that a name means, forgiving case, spaces and underscores."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.all = dict.fromkeys(names)
+        self.alike: dict[str, str | None] = {}
+        for name in self.all:
+            self.alike[folded(name)] = None if folded(name) in self.alike else name
+
+    def find(self, name: str) -> str | None:
+        return name if name in self.all else self.alike.get(folded(name))
+
+
+def read_table(source: Source, options: Options) -> Table:
     with explaining(source.label):
         raw = source.read()
     totals = layout.totals(raw)
@@ -97,30 +117,31 @@ def read_table(source: Source, reading: Reading, overrides: Overrides) -> Table:
     if raw.num_rows < 2 or raw.num_columns == 0:
         raise KtrackError(f"{source.label} has {'only one row' if len(raw) == 1 else 'no rows'}.")
     names = raw.column_names
-    named = _named_roles(overrides, names)
+    named = _named_roles(options, Names(names))
     cells = dict(zip(names, raw.columns, strict=True))
     del raw  # so that each column's memory is freed once it is converted
-    reader = NumberReader(reading, source.separator)
+    reader = NumberReader(options, source.separator)
     reader.survey(cells)
     columns = []
     for position, name in enumerate(list(cells)):
-        may_be_feature = named.get(name) == "feature" or not (overrides.features or name in named)
+        may_be_feature = named.get(name) == "feature" or not (options.features or name in named)
         column = _classify(name, cells.pop(name), reader, position, named.get(name), may_be_feature)
         columns.append(column)
         pa.default_memory_pool().release_unused()
 
-    present = np.zeros(len(columns[0].gaps()), bool)
+    present = np.zeros(len(columns[0]), bool)
     for column in columns:
         present |= ~column.gaps()
     if not present.any():
         raise KtrackError(f"{source.label} has no rows.")
     for position, column in enumerate(columns):
-        column = column if present.all() else column.keep(present)
+        column = column if present.all() else column.rows(present)
         column = _in_context(column, position, source, names)
-        columns[position] = _settle(column, named.get(column.name), bool(overrides.features))
+        columns[position] = _settle(column, named.get(column.name), bool(options.features))
     table = Table(
         source.name,
         source.label,
+        path_digest(source.path) if source.path else None,
         _in_order(columns, named),
         source.named_columns,
         source.as_written,
@@ -130,7 +151,7 @@ def read_table(source: Source, reading: Reading, overrides: Overrides) -> Table:
         why = "; ".join(f"{column.name}: {column.reason}" for column in columns[:8])
         raise KtrackError(
             f"{source.label} has no numeric column to cluster on ({why}). "
-            "--features names columns to use anyway."
+            f"{spell('features')} names columns to use anyway."
         )
     return table
 
@@ -142,32 +163,23 @@ def _in_order(columns: list[Column], named: dict[str, Role]) -> list[Column]:
     return [next(wanted) if named.get(c.name) == "feature" else c for c in columns]
 
 
-def _rejoined(wanted: tuple[str, ...], names: list[str]) -> list[str]:
-    """Undo the splitting of a list at commas that belong to a column's name."""
-    parts, joined = list(wanted), []
-    while parts:
-        spans = (n for n in range(len(parts), 1, -1) if match_name(",".join(parts[:n]), names))
-        count = 1 if match_name(parts[0], names) else next(spans, 1)
-        joined.append(",".join(parts[:count]))
-        parts = parts[count:]
-    return joined
-
-
-def _named_roles(overrides: Overrides, names: list[str]) -> dict[str, Role]:
-    options: list[tuple[str, tuple[str, ...], Role]] = [
-        ("--features", overrides.features, "feature"),
-        ("--ignore", overrides.ignore, "set aside"),
-        ("--id", overrides.ids, "id"),
-        ("--truth", () if overrides.truth is None else (str(overrides.truth),), "truth"),
-    ]
+def _named_roles(options: Options, names: Names) -> dict[str, Role]:
     roles: dict[str, Role] = {}
-    for option, wanted, role in options:
-        for name in _rejoined(wanted, names):
-            found = match_name(name, names)
+    longest = 1 + max(name.count(",") for name in names.all)
+    for role, option in _OPTIONS.items():
+        given = getattr(options, option)
+        parts = given if isinstance(given, tuple) else () if given is None else (str(given),)
+        at = 0
+        while at < len(parts):
+            # A list was split at every comma, also at those within a column's name.
+            spans = ((n, names.find(",".join(parts[at : at + n]))) for n in range(1, longest + 1))
+            count, found = next((span for span in spans if span[1]), (0, None))
             if found is None:
-                raise KtrackError(f"{option}: no column '{name}'. {suggestion(name, names)}")
+                hint = suggestion(parts[at], names.all)
+                raise KtrackError(f"{spell(option)}: no column '{parts[at]}'. {hint}")
             if roles.setdefault(found, role) != role:
-                raise KtrackError(f"{option}: column '{found}' is also named in another option.")
+                raise KtrackError(f"{spell(option)}: '{found}' is also named in another option.")
+            at += count
     return roles
 
 
@@ -239,7 +251,7 @@ def _identifies_rows(words: str, values: Floats, position: int) -> str | None:
     # Only in first place, and from the start, is 5, 6, 7… likelier a counter than sorted ages.
     counts = len(values) >= 10 and bool(np.all(np.diff(values) == 1))
     if counts and (values[0] in (0, 1) or (position == 0 and values[0] >= 1_000)):
-        return "counts the rows"
+        return COUNTER
     if _ID_NAME_IF_UNIQUE.fullmatch(words) and len(np.unique(values)) == len(values) > 1:
         return "a different whole number in every row"
     return None
@@ -251,10 +263,10 @@ def _in_context(column: Column, position: int, source: Source, names: list[str])
         return column
     unnamed = source.named_columns and not source.as_written.get(column.name, column.name).strip()
     if position == 0 and unnamed and len(names) > 1 and not np.any(column.numbers % 1 > 0):
-        return replace(column, role="id", reason="an unnamed index")
+        return replace(column, role="id", reason=COUNTER)
     if column.name in source.categorical:
         return Column(column.name, "describe", "categories", text=column.labels())
-    if column.name in PREDICTED and set(PREDICTED) <= set(names):
+    if column.name in PREDICTED and all(name in names for name in PREDICTED):
         return replace(column, role="set aside", reason="added by `predict`")
     return column
 
@@ -262,10 +274,9 @@ def _in_context(column: Column, position: int, source: Source, names: list[str])
 def _settle(column: Column, named: Role | None, features_named: bool) -> Column:
     """Apply the user's word, and set aside what holds no information."""
     if named == "truth" and column.gaps().all():
-        raise KtrackError(f"--truth: column '{column.name}' is empty.")
+        raise KtrackError(f"{spell('truth')}: column '{column.name}' is empty.")
     if named is not None and named != "feature":
-        option = {"set aside": "--ignore", "id": "--id", "truth": "--truth"}[named]
-        return replace(column, role=named, reason=option)
+        return replace(column, role=named, reason=f"--{_OPTIONS[named]}")
     gaps = column.gaps()
     if gaps.all():
         return replace(column, role="set aside", reason="empty")

@@ -15,9 +15,8 @@ from urllib.request import url2pathname
 
 import sqlalchemy as sa
 
-from tracker.mirror.records import RUN_KEY, STATE, Dataset, Found, Record
-from tracker.mirror.transport import Transport
-from tracker.specs import digest
+from tracker.core.identity import digest
+from tracker.mirror.records import RUN_KEY, STATE, Dataset, Found, Record, Transport
 
 # The versions on which a test has shown that both transports write the same rows.
 TESTED_VERSIONS = ("3.19.",)
@@ -56,23 +55,22 @@ class BulkTransport:
         self.experiment_id = str(experiment.experiment_id)
         self.artifacts = str(experiment.artifact_location).rstrip("/")
 
-    def find(self, tag: str, value: str) -> dict[str, Found]:
+    def find(self, tag: str, value: str, *, everywhere: bool = False) -> list[Found]:
         query = sa.text("""
             SELECT k.value, r.run_uuid, r.status, r.lifecycle_stage, s.value
             FROM tags t
             JOIN runs r ON r.run_uuid = t.run_uuid
             JOIN tags k ON k.run_uuid = t.run_uuid AND k.key = :run_key
             LEFT JOIN tags s ON s.run_uuid = t.run_uuid AND s.key = :state
-            WHERE t.key = :tag AND t.value = :value AND r.experiment_id = :experiment
-            ORDER BY r.lifecycle_stage DESC
+            WHERE t.key = :tag AND t.value = :value AND (:all OR r.experiment_id = :experiment)
         """)
         keys = {"run_key": RUN_KEY, "state": STATE, "experiment": int(self.experiment_id)}
         with self.engine.connect() as connection:
-            rows = connection.execute(query, keys | {"tag": tag, "value": value})
-            return {
-                key: Found(run_id, status == "FINISHED", stage == "deleted", state)
+            rows = connection.execute(query, keys | {"tag": tag, "value": value, "all": everywhere})
+            return [
+                Found(key, run_id, status == "FINISHED", stage == "deleted", state)
                 for key, run_id, status, stage, state in rows
-            }
+            ]
 
     def write(self, records: Sequence[Record], known: Mapping[str, Found]) -> list[str]:
         ids = [known[r.key].id if r.key in known else self._new_id(r) for r in records]

@@ -1,15 +1,24 @@
 """The transport for any tracking URI: MLflow's public client."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from mlflow import MlflowClient, entities
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from tracker.mirror.records import EXPERIMENT_TAGS, RUN_KEY, STATE, VIEW, VIEW_STATE, Found, Record
-from tracker.mirror.transport import experiment_names
+from tracker.mirror.records import (
+    EXPERIMENT_TAGS,
+    RUN_KEY,
+    STATE,
+    VIEW,
+    VIEW_STATE,
+    Found,
+    Record,
+    experiment_names,
+)
 
 
 class ClientTransport:
@@ -19,30 +28,22 @@ class ClientTransport:
         self.client, self.alive = MlflowClient(uri, uri), alive
         self.experiment_id = self._experiment(experiment, artifacts)
 
-    def find(self, tag: str, value: str) -> dict[str, Found]:
-        found: dict[str, Found] = {}
-        token = None
-        while True:
-            page = self.client.search_runs(
-                [self.experiment_id],
-                f"tags.`{tag}` = '{value}'",
-                entities.ViewType.ALL,
-                max_results=1_000,
-                page_token=token,
-            )
+    def find(self, tag: str, value: str, *, everywhere: bool = False) -> list[Found]:
+        every, ids = entities.ViewType.ALL, [self.experiment_id]
+        if everywhere:
+            ids = [e.experiment_id for e in self._pages(self.client.search_experiments, every)]
+        found = []
+        for run in self._pages(self.client.search_runs, ids, f"tags.`{tag}` = '{value}'", every):
+            info, tags = run.info, run.data.tags
+            state = info.status == "FINISHED", info.lifecycle_stage == "deleted", tags.get(STATE)
+            found += [Found(tags[RUN_KEY], info.run_id, *state)] if RUN_KEY in tags else []
+        return found
+
+    def _pages(self, search: Callable[..., Any], *arguments: object) -> Iterator[Any]:
+        yield from (page := search(*arguments))
+        while page.token:
             self.alive()
-            for run in page:
-                info, tags = run.info, run.data.tags
-                deleted = info.lifecycle_stage == "deleted"
-                this = Found(info.run_id, info.status == "FINISHED", deleted, tags.get(STATE))
-                if RUN_KEY in tags:
-                    other = found.setdefault(tags[RUN_KEY], this)
-                    # A kill between a request and its answer can leave a second, empty copy.
-                    spare, found[tags[RUN_KEY]] = sorted([this, other], key=_worth)
-                    if this is not other and not spare.deleted:
-                        self.client.delete_run(spare.id)
-            if not (token := page.token):
-                return found
+            yield from (page := search(*arguments, page_token=page.token))
 
     def write(self, records: Sequence[Record], known: Mapping[str, Found]) -> list[str]:
         return [self._write(record, known.get(record.key)) for record in records]
@@ -113,7 +114,3 @@ class ClientTransport:
             if experiment.lifecycle_stage == "active":
                 return str(experiment.experiment_id)
         raise AssertionError("the names never run out")
-
-
-def _worth(run: Found) -> tuple[bool, bool, str]:
-    return not run.deleted, run.finished, run.id

@@ -1,5 +1,6 @@
 """Choosing the transport for a tracking URI, and creating MLflow's store where there is none."""
 
+import os
 import re
 import sqlite3
 import tempfile
@@ -13,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from tracker.errors import KtrackError
-from tracker.files import replacing
 from tracker.mirror.bulk import TESTED_VERSIONS, BulkTransport
-from tracker.mirror.transport import Transport, experiment_names
+from tracker.mirror.records import Transport, experiment_names
 from tracker.settings import Settings
-from tracker.sql_engines import create_engine, exclusive, parse_url
+from tracker.store.engines import create_engine, exclusive, file_of, parse_url
+from tracker.system.files import replacing
 
 if TYPE_CHECKING:
     from tracker.mirror.client import ClientTransport
@@ -25,6 +26,22 @@ if TYPE_CHECKING:
 
 def is_database(uri: str) -> bool:
     return uri.startswith(("sqlite", "postgres"))
+
+
+def environment() -> dict[str, str]:
+    """Unless the user says otherwise, MLflow calls nobody: no telemetry, no price lists."""
+    return {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": "", **os.environ}
+
+
+def require_apart(settings: Settings) -> None:
+    """MLflow's SQLite file is put in place whole, which would wipe out a store in the same one."""
+    if settings.mlflow_uri.startswith("sqlite"):
+        ours = file_of(parse_url(settings.db_url, "KTRACK_DB_URL"))
+        theirs = file_of(_engine(settings).url)
+        if ours and theirs and ours.resolve() == theirs.resolve():
+            raise KtrackError(
+                f"KTRACK_DB_URL and MLFLOW_TRACKING_URI both name {ours}. Give each its own file."
+            )
 
 
 def client(
@@ -47,7 +64,7 @@ def client(
 def database_uri(uri: str) -> str:
     """The URI with the driver that ktrack installs."""
     url = parse_url(uri, "MLFLOW_TRACKING_URI")
-    return uri if url.drivername == "sqlite" else url.render_as_string(hide_password=False)
+    return url.render_as_string(hide_password=False) if not file_of(url) or "~" in uri else uri
 
 
 def preload(settings: Settings) -> None:

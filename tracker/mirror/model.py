@@ -5,19 +5,24 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from tracker.specs import Row
+from tracker.segments import export
+from tracker.segments.segmenter import Segmenter
 
 _REQUIREMENTS = ("scikit-learn", "skops", "numpy", "pandas")
 # skops loads only types that it trusts or that are listed.
-_TRUSTED = ["numpy.dtype", "numpy.sum", "numpy.asarray", "numpy.strings.strip"]
+_TRUSTED = ["functools.partial", "numpy.strings.strip"] + [
+    f"numpy.{name}" for name in ("array", "asarray", "dtype", "ravel", "sum", "take")
+]
 
 
-def save_model(pipeline: Any, metadata: Row, path: Path) -> None:
+def save_model(segmenter: Segmenter, about: dict[str, Any], path: Path) -> None:
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     import mlflow.sklearn
 
+    names = dict(zip(map(str, segmenter.numbers), segmenter.names, strict=True))
+    columns = list(segmenter.recipe.columns)
     mlflow.sklearn.save_model(
-        pipeline,
+        export.pipeline(segmenter),
         str(path),
         serialization_format="skops",
         skops_trusted_types=_TRUSTED,
@@ -25,5 +30,5 @@ def save_model(pipeline: Any, metadata: Row, path: Path) -> None:
         pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
         # No signature: MLflow would refuse integers where it says double, and users have both.
         signature=False,
-        metadata=metadata,
+        metadata=about | {"segments": names, "no_segment": export.NO_SEGMENT, "columns": columns},
     )

@@ -1,12 +1,17 @@
 """One description of a sweep and its runs as MLflow runs, for either transport."""
 
+import itertools
 import json
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import NamedTuple, TypeAlias
+from pathlib import Path
+from typing import NamedTuple, Protocol, TypeAlias
 
-from tracker.measures import EVIDENCE, RUN_MEASURES
-from tracker.specs import Analysis, Row, Start, digest
+from tracker.core.curve import EVIDENCE
+from tracker.core.identity import digest
+from tracker.core.run import MEASURES, Run, Start
+from tracker.core.sweep import Analysis, Sweep
 
 # Tags by which runs are found again.
 SWEEP_UID, RUN_KEY, STATE = "ktrack.sweep_uid", "ktrack.run_key", "ktrack.state"
@@ -27,17 +32,9 @@ VIEW_STATE = {
 }
 # What MLflow accepts.
 _LONGEST_PARAM, _LONGEST_TAG = 6_000, 5_000
-_CURVES = (
-    "inertia",
-    "bcss",
-    "explained",
-    "silhouette",
-    "calinski_harabasz",
-    "davies_bouldin",
-    "bic",
-)
+_CURVES = "inertia", "bcss", "explained", "silhouette", "calinski_harabasz", "davies_bouldin", "bic"
 # k is a metric too, because MLflow sorts params as text.
-_CHILD_METRICS = ("k", *(measure.name for measure in RUN_MEASURES))
+_CHILD_METRICS = ("k", *MEASURES)
 
 Metric: TypeAlias = tuple[str, float, int]  # key, value, step
 
@@ -53,6 +50,7 @@ class Dataset(NamedTuple):
 class Found(NamedTuple):
     """A run that MLflow has."""
 
+    key: str
     id: str
     finished: bool
     deleted: bool
@@ -71,88 +69,107 @@ class Record:
     dataset: Dataset | None = None
 
 
-def run_key(sweep: Row, start: Start) -> str:
-    return f"{sweep['uid']}/{start.k}/{start.init}/{start.seed}"
+class Transport(Protocol):
+    """A way of reaching MLflow."""
+
+    experiment_id: str
+
+    def find(self, tag: str, value: str, *, everywhere: bool = False) -> list[Found]:
+        """ktrack's runs that have this tag, in its experiment or in all."""
+
+    def write(self, records: Sequence[Record], known: Mapping[str, Found]) -> list[str]:
+        """Create each run, or complete it if it is `known`. Returns their ids."""
+
+    def upload(self, run_id: str, folder: Path, under: str | None = None) -> None:
+        """Add a folder's files to a run's artifacts."""
+
+    def discard(self, run_id: str, names: Iterable[str]) -> None:
+        """Erase these files and folders among a run's artifacts."""
+
+    def remove(self, run_ids: Iterable[str]) -> None:
+        """Delete runs as MLflow does: into its bin, until `mlflow gc`."""
 
 
-def child(sweep: Row, run: Row, parent_id: str) -> Record:
-    key = run_key(sweep, Start(run["k"], run["init"], run["seed"]))
-    ended = _milliseconds(run["created_at"])
+def experiment_names(stem: str) -> Iterator[str]:
+    """A deleted experiment keeps its name and takes no runs, so the next name is used."""
+    return itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+
+
+def key(sweep: Sweep, start: Start) -> str:
+    return f"{sweep.uid}/{start.k}/{start.init}/{start.seed}"
+
+
+def child(sweep: Sweep, run: Run, parent_id: str) -> Record:
+    own, ended = key(sweep, run.start), _milliseconds(run.created_at or sweep.created_at)
     return Record(
-        key,
-        f"k={run['k']} {run['init']} seed={run['seed']}",
-        ended - int(run["seconds"] * 1000),
+        own,
+        f"k={run.k} {run.init} seed={run.seed}",
+        ended - int(run.seconds * 1000),
         ended,
-        {name: str(run[name]) for name in ("k", "init", "seed")} | {"dataset": sweep["dataset"]},
-        {PARENT: parent_id, RUN_KEY: key, "ktrack.sweep": sweep["name"]},
-        [(name, float(run[name]), 0) for name in _CHILD_METRICS if run[name] is not None],
+        {"k": str(run.k), "init": run.init, "seed": str(run.seed), "dataset": sweep.dataset},
+        {PARENT: parent_id, RUN_KEY: own, "ktrack.sweep": sweep.name},
+        _metrics(run, _CHILD_METRICS),
     )
 
 
-def running_parent(sweep: Row) -> Record:
-    options, features = sweep["options"], sweep["preparation"]["features"]
+def running_parent(sweep: Sweep) -> Record:
+    options = sweep.options
     params = {
-        "dataset": sweep["dataset"],
-        "n_rows": sweep["n_rows"],
-        "features": ", ".join(dict.fromkeys(feature["column"] for feature in features)),
-        "k_values": ",".join(map(str, options["k"])),
-        "inits": ",".join(options["init"]),
-        **{name: options[name] for name in ("seeds", "scale", "algorithm", "max_iter", "quick")},
+        "dataset": sweep.dataset,
+        "n_rows": sweep.n_rows,
+        "features": ", ".join(sweep.recipe.columns),
+        "k_values": ",".join(map(str, options.k)),
+        "inits": ",".join(options.init),
+        **options.plain,
     }
-    shape = json.dumps({"num_rows": sweep["n_rows"], "num_features": len(features)})
-    source = json.dumps({"tags": {"sha256": sweep["dataset_id"]}})
+    shape = json.dumps({"num_rows": sweep.n_rows, "num_features": sweep.n_features})
+    source = json.dumps({"tags": {"sha256": sweep.dataset_id}})
     return Record(
-        sweep["uid"],
-        sweep["name"],
-        _milliseconds(sweep["created_at"]),
+        sweep.uid,
+        sweep.name,
+        _milliseconds(sweep.created_at),
         None,
         {name: str(value)[:_LONGEST_PARAM] for name, value in params.items()},
-        {SWEEP_UID: sweep["uid"], RUN_KEY: sweep["uid"], "ktrack.sweep": sweep["name"]},
-        [("sweep_id", float(sweep["id"]), 0)],
-        Dataset(sweep["dataset"], sweep["dataset_id"][:32], "code", source, shape),
+        {SWEEP_UID: sweep.uid, RUN_KEY: sweep.uid, "ktrack.sweep": sweep.name},
+        [("sweep_id", float(sweep.id), 0)],
+        Dataset(sweep.dataset, sweep.dataset_id[:32], "code", source, shape),
     )
 
 
 def finished_parent(analysis: Analysis, description: str) -> Record:
-    history, verdict, sweep = analysis.history, analysis.verdict, analysis.history.sweep
-    base, best = running_parent(sweep), history.at(verdict.k)
+    history, verdict, sweep = analysis.history, analysis.verdict, analysis.sweep
+    base, best = running_parent(sweep), history.curve[verdict.k]
     tags = {
         "mlflow.note.content": description,
-        "ktrack.command": sweep["command"],
+        "ktrack.command": sweep.command,
         "verdict": verdict.headline,
         "verdict.k": verdict.k,
         "verdict.structure": verdict.structure,
-        "verdict.init": analysis.init.init,
-        "verdict.init_tie": analysis.init.tie,
+        "verdict.init": verdict.init,
+        "verdict.init_tie": verdict.init_tie,
         **{f"criterion.{name}": pick.k or "none" for name, pick in verdict.criteria.items()},
     }
     if decision := analysis.decision:
-        names = json.dumps(decision["names"], ensure_ascii=False)
-        tags |= {"chosen.k": decision["k"], "chosen.why": decision["why"], "chosen.names": names}
-    metrics = [
-        (f"{name}_by_k", float(row[name]), row["k"])
-        for name in (*_CURVES, *EVIDENCE)
-        for row in history.curve
-        if row[name] is not None
-    ]
-    metrics += [
-        (n, float(best[n]), 0) for n in ("k", "inertia", "silhouette") if best[n] is not None
-    ]
-    return Record(
-        base.key,
-        base.name,
-        base.started,
-        _milliseconds(sweep["finished_at"]),
-        base.params,
-        base.tags | {name: str(value)[:_LONGEST_TAG] for name, value in tags.items()},
-        base.metrics + metrics,
-        base.dataset,
-    )
+        names = json.dumps(decision.names, ensure_ascii=False)
+        tags |= {"chosen.k": decision.k, "chosen.why": decision.why, "chosen.names": names}
+    metrics = base.metrics + _metrics(best, ("k", "inertia", "silhouette"))
+    for k, point in history.curve.items():
+        metrics += _metrics(point, (*_CURVES, *EVIDENCE), "_by_k", k)
+    texts = base.tags | {name: str(value)[:_LONGEST_TAG] for name, value in tags.items()}
+    ended = _milliseconds(sweep.finished_at or sweep.created_at)
+    return replace(base, ended=ended, tags=texts, metrics=metrics)
 
 
-def state(sweep: Row, decisions: int) -> str:
+def state(sweep: Sweep, decisions: int) -> str:
     """Changes whenever a finished sweep's parent needs to be written again."""
-    return digest(sweep["uid"], decisions)[:16]
+    return digest(sweep.uid, decisions)[:16]
+
+
+def _metrics(run: Run, names: Iterable[str], suffix: str = "", step: int = 0) -> list[Metric]:
+    values = vars(run)
+    return [
+        (name + suffix, float(values[name]), step) for name in names if values[name] is not None
+    ]
 
 
 def _milliseconds(time: datetime) -> int:

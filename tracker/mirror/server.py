@@ -4,13 +4,12 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from http.client import HTTPConnection
 from tempfile import TemporaryFile
 
 from tracker.errors import KtrackError
-from tracker.mirror.connect import database_uri
+from tracker.mirror.connect import database_uri, environment, is_database
 from tracker.mirror.records import VIEW
 from tracker.settings import Settings
 
@@ -18,18 +17,17 @@ HOST = "127.0.0.1"
 _START_SECONDS = 90
 
 
-def runs_link(base: str, experiment_id: str) -> str:
-    query = f"workflowType=machine_learning&viewStateShareKey={VIEW}"
-    return f"{base.rstrip('/')}/#/experiments/{experiment_id}/runs?{query}"
-
-
-@contextmanager
-def serving(
-    settings: Settings, port: int | None
-) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
-    """Yield the address of a server that answers, and its process."""
+def serve(
+    settings: Settings, port: int | None, experiment: str, ready: Callable[[str], None]
+) -> None:
+    """Call `ready` with the link to the runs. Unless MLflow is a server, be one until stopped."""
+    runs = f"#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
+    if not is_database(settings.mlflow_uri):
+        scheme, _, rest = settings.mlflow_uri.partition("://")
+        ready(f"{scheme}://{rest.rpartition('@')[2].rstrip('/')}/{runs}")
+        return
     port = _free_port(port)
-    environment = settings.to_env() | {
+    variables = environment() | {
         "MLFLOW_BACKEND_STORE_URI": database_uri(settings.mlflow_uri),
         # With its job runners and four workers, the server takes six times the memory.
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
@@ -37,7 +35,7 @@ def serving(
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--workers", "1", "--host", HOST]
     command += ["--port", str(port), "--artifacts-destination", str(settings.artifacts)]
     with TemporaryFile() as log:
-        server = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+        server = subprocess.Popen(command, env=variables, stdout=log, stderr=log)
         try:
             deadline = time.monotonic() + _START_SECONDS
             while not _answers(port):
@@ -46,7 +44,8 @@ def serving(
                     last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
                     raise KtrackError(f"The MLflow server did not start: {last}")
                 time.sleep(0.2)
-            yield f"http://{HOST}:{port}", server
+            ready(f"http://{HOST}:{port}/{runs}")
+            server.wait()
         finally:
             server.terminate()
             server.wait()

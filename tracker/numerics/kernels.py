@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from tracker.arrays import Floats, Ints, Labels
+from tracker.core.arrays import Floats, Ints, Labels
 
 # Rows are worked on a tile at a time, transposed, so that each inner loop runs along the rows in
 # SIMD registers whatever the number of columns or clusters.

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracker.arrays import Floats, Ints, Labels
-from tracker.fits import Fit
+from tracker.core.arrays import Floats, Ints, Labels
+from tracker.core.fit import Fit
+from tracker.core.run import FitSettings, Start
 from tracker.numerics import kernels
-from tracker.specs import FitSettings, Start
 
 # scikit-learn spends time in proportion to all rows on drawing each mini-batch, and stops after
 # a few hundred of them. So on longer tables they are drawn from a sample of this size.

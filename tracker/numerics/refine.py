@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracker.arrays import Floats, Labels
-from tracker.fits import Fit
+from tracker.core.arrays import Floats, Labels
+from tracker.core.fit import Fit
+from tracker.core.run import REFINED, FitSettings, Start
 from tracker.numerics import kernels
 from tracker.numerics.kmeans import (
     Partition,
@@ -26,7 +27,6 @@ from tracker.numerics.kmeans import (
     summarise,
 )
 from tracker.numerics.threads import in_parallel
-from tracker.specs import REFINED, FitSettings, Start
 
 SEARCH_ROWS = 10_000
 _SETTINGS = FitSettings(tol=1e-5)

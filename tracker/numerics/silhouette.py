@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tracker.arrays import Floats, Ints, Labels
-from tracker.fits import Silhouette
+from tracker.core.arrays import Floats, Ints, Labels
+from tracker.core.fit import Silhouette
 from tracker.numerics import kernels
 from tracker.numerics.kmeans import Points, sample_rows
 from tracker.numerics.threads import in_parallel

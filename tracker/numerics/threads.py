@@ -30,3 +30,12 @@ def in_parallel(
     finally:
         # Not waiting lets Ctrl-C through while a long fit is still running.
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def ahead(items: Iterator[_Item]) -> Iterator[_Item]:
+    """The same items, each made while the consumer works on the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item

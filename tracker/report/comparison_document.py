@@ -1,31 +1,22 @@
 """What a comparison of sweeps says. It never ranks them by inertia or silhouette."""
 
-from dataclasses import dataclass
 from typing import cast
 
+from tracker.core.sweep import Comparison
 from tracker.report import tables
-from tracker.report.material import Block, Chart, Document, Gallery, Table, Text
-from tracker.specs import Analysis, InitVerdict, Row
+from tracker.report.blocks import Block, Chart, Document, Gallery, Table, Text
 
 
-@dataclass(frozen=True)
-class Compared:
-    analyses: list[Analysis]
-    differences: dict[str, list[str]]
-    agreement: list[Row]
-    init: InitVerdict
-
-    @property
-    def one_matrix(self) -> bool:
-        return len({analysis.history.sweep["dataset_id"] for analysis in self.analyses}) == 1
+def _one_matrix(compared: Comparison) -> bool:
+    return len({analysis.sweep.dataset_id for analysis in compared.analyses}) == 1
 
 
-def summary_blocks(compared: Compared) -> list[Block]:
+def summary_blocks(compared: Comparison) -> list[Block]:
     """Everything but the charts, so the terminal can show it too."""
-    names = [analysis.name for analysis in compared.analyses]
+    names = [analysis.sweep.name for analysis in compared.analyses]
     differences = [[name, *values] for name, values in compared.differences.items()]
     blocks: list[Block] = [Text("Verdicts", "heading"), _verdicts(compared)]
-    if not compared.one_matrix:
+    if not _one_matrix(compared):
         caution = (
             "These sweeps differ in their rows, columns or scaling, so their inertias and "
             "silhouettes cannot be compared. Go by stability and agreement."
@@ -40,33 +31,33 @@ def summary_blocks(compared: Compared) -> list[Block]:
         Text("How far their segments agree", "heading"),
         _agreement(compared),
         Text("Init, across all of them", "heading"),
-        Text(compared.init.reason),
-        tables.init_table(compared.init),
+        Text(compared.inits.reason),
+        tables.init_table(compared.inits),
     ]
 
 
-def build(compared: Compared) -> Document:
-    from tracker.report import curve_charts
-    from tracker.report.canvas import Canvas, styled
+def build(compared: Comparison) -> Document:
+    from tracker.report.charts import curves
+    from tracker.report.charts.canvas import Canvas, styled
 
     analyses = compared.analyses
     with styled():
         plots = {
             f"inertia-{i}": (
-                f"{i}: {a.name}",
+                f"{i}: {a.sweep.name}",
                 "Inertia, on its own scale.",
-                curve_charts.alone(a, "inertia"),
+                curves.inertia_alone(a),
             )
             for i, a in enumerate(analyses, 1)
         }
-        if any(row["stability"] for analysis in analyses for row in analysis.history.curve):
+        if any(row.stability for analysis in analyses for row in analysis.history.curve.values()):
             caption = "How well refits find the same segments. This can be compared."
-            plots["stability"] = "Stability", caption, curve_charts.together(analyses, "stability")
+            plots["stability"] = "Stability", caption, curves.stabilities(analyses)
     charts = [
         Chart(n, title, text, cast(Canvas, p.figure).svg()) for n, (title, text, p) in plots.items()
     ]
 
-    names = ", ".join(analysis.name for analysis in analyses)
+    names = ", ".join(analysis.sweep.name for analysis in analyses)
     return Document(
         "Comparison",
         names,
@@ -77,7 +68,7 @@ def build(compared: Compared) -> Document:
     )
 
 
-def _headline(compared: Compared) -> str:
+def _headline(compared: Comparison) -> str:
     found = [a.chosen_k for a in compared.analyses if a.decision or a.verdict.structure != "none"]
     ks, count = " or ".join(map(str, sorted(set(found)))), len(compared.analyses)
     if not found:
@@ -86,39 +77,36 @@ def _headline(compared: Compared) -> str:
         return f"Clusters show in {len(found)} of the {count} sweeps, at k = {ks}."
     if len(set(found)) > 1:
         return f"The sweeps differ: k = {ks}."
-    known = [row["adjusted_rand"] for row in compared.agreement if row["adjusted_rand"] is not None]
+    known = [row.adjusted_rand for row in compared.agreement if row.adjusted_rand is not None]
     differently = ", but group the rows differently" if min(known, default=1) < 0.8 else ""
     return f"{'Both' if count == 2 else f'All {count}'} sweeps have k = {ks}{differently}."
 
 
-def _verdicts(compared: Compared) -> Table:
+def _verdicts(compared: Comparison) -> Table:
     rows = []
     for analysis in compared.analyses:
-        best, init = analysis.history.at(analysis.chosen_k), analysis.init
+        best, verdict = analysis.history.curve[analysis.chosen_k], analysis.verdict
         rows.append([
-            analysis.name,
+            analysis.sweep.name,
             f"{analysis.chosen_k}{' (chosen)' if analysis.decision else ''}",
             analysis.verdict.structure,
-            "" if best["stability"] is None else f"{best['stability']:.2f}",
-            tables.percent(best["smallest_cluster"] / analysis.history.sweep["n_rows"]),
-            "" if init.p_value is None else "tie" if init.tie else init.init,
-            *[tables.precise(best["inertia"])] * compared.one_matrix,
+            "" if best.stability is None else f"{best.stability:.2f}",
+            tables.percent(best.smallest_cluster / analysis.sweep.n_rows),
+            "" if verdict.init_p_value is None else "tie" if verdict.init_tie else verdict.init,
+            *[tables.precise(best.inertia)] * _one_matrix(compared),
         ])  # fmt: skip
     headers = ["sweep", "k", "structure", "stability", "smallest", "init"]
-    return Table(headers + ["inertia"] * compared.one_matrix, rows, frozenset({0, 2, 5}))
+    return Table(headers + ["inertia"] * _one_matrix(compared), rows, frozenset({0, 2, 5}))
 
 
-def _agreement(compared: Compared) -> Table:
+def _agreement(compared: Comparison) -> Table:
     def shown(index: float | None) -> str:
         return "too few rows" if index is None else f"{index:.2f}"
 
-    rows = [
-        [r["a"], r["b"], f"{r['shared_rows']:,}", shown(r["adjusted_rand"])]
-        for r in compared.agreement
-    ]
+    rows = [[r.a, r.b, f"{r.shared_rows:,}", shown(r.adjusted_rand)] for r in compared.agreement]
     caption = (
         "Adjusted Rand index: 1 is the same, 0 is chance. It uses the sampled rows that have the "
-        "same numbers in both tables."
+        "same id, or the same numbers, in both tables."
     )
     return Table(
         ["sweep", "other sweep", "rows compared", "agreement"],

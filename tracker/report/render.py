@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
-import jinja2
-
-from tracker.report.material import Block, Chart, Document, Gallery, Tabs
+from tracker.report.blocks import Block, Chart, Document, Gallery, Tabs
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|$&#~!]")
 
@@ -15,7 +13,9 @@ def markdown_text(text: object) -> str:
     return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(str(text).split()))
 
 
-def _environment() -> jinja2.Environment:
+def _render(template: str, **values: object) -> str:
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tracker.report"),
         autoescape=jinja2.select_autoescape(["html"]),
@@ -24,20 +24,20 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"kind": lambda block: type(block).__name__, "md": markdown_text}
-    return environment
+    return environment.get_template(template).render(values)
 
 
 def html(document: Document, state: str = "") -> str:
-    return _environment().get_template("page.html").render(document=document, state=state)
+    return _render("page.html", document=document, state=state)
 
 
 def html_fragment(document: Document) -> str:
-    return _environment().get_template("content.html").render(document=document)
+    return _render("content.html", document=document)
 
 
 def markdown(document: Document, images: str) -> str:
     """`images` is the folder, beside the file, that holds the charts."""
-    text = _environment().get_template("page.md").render(document=document, images=quote(images))
+    text = _render("page.md", document=document, images=quote(images))
     return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 
 

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
-from tracker.report.material import Block, Table, Text
-from tracker.specs import Analysis, InitVerdict, Row
+from tracker.core.segment import Profile, Segment
+from tracker.core.sweep import Analysis
+from tracker.core.verdict import InitComparison
+from tracker.report.blocks import Block, Table, Text
 
-# Header → (key, how to write the value).
-_Columns = dict[str, tuple[str, Callable[[Any], str]]]
+_Row = TypeVar("_Row")
 
 
 def number(value: float) -> str:
@@ -31,171 +32,144 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
 
 
-def segment_label(segment: Row) -> str:
-    return f"{segment['segment']} {segment['name']}" if segment["name"] else str(segment["segment"])
+def segment_label(segment: Segment) -> str:
+    return f"{segment.segment} {segment.name}" if segment.name else str(segment.segment)
 
 
-def _decimals(places: int) -> Callable[[float], str]:
-    return lambda value: f"{value:,.{places}f}"
-
-
-def _table(rows: Sequence[Row], columns: _Columns, marked: int | None = None) -> Table:
-    """Columns that no row has a value for are left out."""
-    shown = {h: c for h, c in columns.items() if any(row.get(c[0]) is not None for row in rows)}
+def _table(
+    rows: Sequence[_Row], columns: dict[str, tuple[Callable[[_Row], Any], Callable[[Any], str]]]
+) -> Table:
+    """Header → how to read a value, and how to write it. Columns without values are left out."""
+    shown = {h: c for h, c in columns.items() if any(c[0](row) is not None for row in rows)}
     cells = [
-        ["" if row.get(key) is None else write(row[key]) for key, write in shown.values()]
+        ["" if (value := read(row)) is None else write(value) for read, write in shown.values()]
         for row in rows
     ]
     words = frozenset(i for i, (_, write) in enumerate(shown.values()) if write is str)
-    return Table(list(shown), cells, words, marked)
+    return Table(list(shown), cells, words)
 
 
 def k_table(analysis: Analysis, most_rows: int | None = None, *, labels: bool = False) -> Table:
-    verdict, picked = analysis.verdict, defaultdict(list)
+    verdict, curve, picked = analysis.verdict, analysis.history.curve, defaultdict(list)
     for name, pick in verdict.criteria.items():
         picked[pick.k].append(pick.label if labels else name)
-    rows: list[Row] = [
-        row | {"picked": ", ".join(picked[row["k"]])} for row in analysis.history.curve
-    ]
-    if most_rows and len(rows) > most_rows:
-        rows.sort(
-            key=lambda row: (not row["picked"] and row["k"] != verdict.k, abs(row["k"] - verdict.k))
-        )
-        rows = sorted(rows[:most_rows], key=lambda row: row["k"])
-    columns: _Columns = {
-        "k": ("k", _decimals(0)),
-        "inertia": ("inertia", precise),
-        "explained": ("explained", "{:.1%}".format),
-        "silhouette": ("silhouette", _decimals(3)),
-        "stability": ("stability", _decimals(2)),
-        "smallest": ("smallest_cluster", _decimals(0)),
-        "ARI": ("adjusted_rand", _decimals(3)),
-        "picked by": ("picked", str),
-    }
-    table = _table(rows, columns, [row["k"] for row in rows].index(verdict.k))
-    hidden = len(analysis.history.curve) - len(rows)
-    return (
-        replace(table, caption=f"{hidden} more k are in `--json` and the report.")
-        if hidden
-        else table
-    )
+    telling = sorted(curve, key=lambda k: (not picked[k] and k != verdict.k, abs(k - verdict.k)))
+    ks = sorted(telling[:most_rows])
+    table = _table([curve[k] for k in ks], {
+        "k": (lambda p: p.k, format),
+        "inertia": (lambda p: p.inertia, precise),
+        "explained": (lambda p: p.explained, "{:.1%}".format),
+        "silhouette": (lambda p: p.silhouette, "{:.3f}".format),
+        "stability": (lambda p: p.stability, "{:.2f}".format),
+        "smallest": (lambda p: p.smallest_cluster, "{:,}".format),
+        "ARI": (lambda p: p.adjusted_rand, "{:.3f}".format),
+        "picked by": (lambda p: ", ".join(picked[p.k]), str),
+    })  # fmt: skip
+    caption = f"{len(curve) - len(ks)} more k are in `--json` and the report."
+    return replace(table, marked=ks.index(verdict.k), caption=caption * (len(ks) < len(curve)))
 
 
 def criteria_table(analysis: Analysis) -> Table:
-    rows = [
-        {"label": pick.label, "k": pick.k or "–", "reason": pick.reason}
-        for pick in analysis.verdict.criteria.values()
-    ]
-    return _table(rows, {"criterion": ("label", str), "k": ("k", format), "why": ("reason", str)})
+    rows = [[p.label, str(p.k or "–"), p.reason] for p in analysis.verdict.criteria.values()]
+    return Table(["criterion", "k", "why"], rows, frozenset({0, 2}))
 
 
-def init_table(
-    overall: InitVerdict, at_k: InitVerdict | None = None, k: int | None = None
-) -> Table:
+def init_table(overall: InitComparison, at_k: InitComparison | None = None, k: int = 0) -> Table:
     """Over all k, with the inertias at one k beside it."""
-    local = {row["init"]: row for row in at_k.table} if at_k else {}
-    rows = [local.get(row["init"], {}) | row for row in overall.table]
-    columns: _Columns = {
-        "init": ("init", str),
-        "finds best": ("share_best", percent),
-        "above best": ("mean_excess", "{:.2%}".format),
-        "iterations": ("mean_iterations", _decimals(1)),
-        "ms/fit": ("mean_seconds", lambda seconds: number(seconds * 1000)),
-        f"best, k={k}": ("best_inertia", precise),
-        "mean": ("mean_inertia", precise),
-        "spread": ("inertia_spread", precise),
-    }
-    return _table(rows, columns)
+    local = {row.init: row for row in (at_k or overall).table}
+    return _table(overall.table, {
+        "init": (lambda row: row.init, str),
+        "finds best": (lambda row: row.share_best, percent),
+        "above best": (lambda row: row.mean_excess, "{:.2%}".format),
+        "iterations": (lambda row: row.mean_iterations, "{:,.1f}".format),
+        "ms/fit": (lambda row: row.mean_seconds * 1000, number),
+        f"best, k={k}": (lambda row: local.get(row.init, row).best_inertia, precise),
+        "mean": (lambda row: local.get(row.init, row).mean_inertia, precise),
+        "spread": (lambda row: local.get(row.init, row).inertia_spread, precise),
+    })  # fmt: skip
 
 
 def init_by_k_table(analysis: Analysis) -> Table:
-    rows = []
-    for k, verdict in analysis.init_by_k.items():
-        row: Row = {"k": k, "winner": "tie" if verdict.tie else verdict.init, "p": verdict.p_value}
-        for each in verdict.table:
-            needed = each["starts_for_99"]
-            row[each["init"]] = f"{needed:,}" if needed else "never found"
-        rows += [row] if k > 1 else []
-    columns: _Columns = {
-        "k": ("k", _decimals(0)),
-        "winner": ("winner", str),
-        "p": ("p", _decimals(3)),
-    }
-    for init in analysis.history.sweep["options"]["init"]:
-        columns[f"{init}: starts for 99%"] = (init, format)
-    return _table(rows, columns)
+    inits, rows = analysis.sweep.options.init, []
+    for k, found in analysis.inits_by_k.items():
+        needed = {row.init: row.starts_for_99 for row in found.table}
+        p_value = "" if found.p_value is None else f"{found.p_value:.3f}"
+        starts = (f"{needed[init]:,}" if needed[init] else "never found" for init in inits)
+        rows += [[str(k), "tie" if found.tie else found.init, p_value, *starts]] * (k > 1)
+    headers = ["k", "winner", "p", *(f"{init}: starts for 99%" for init in inits)]
+    return Table(headers, rows, frozenset({1}))
 
 
 def segment_table(analysis: Analysis, k: int) -> Table:
-    rows = [row | {"label": segment_label(row)} for row in analysis.history.segments(k)]
-    columns: _Columns = {
-        "segment": ("label", str),
-        "rows": ("size", _decimals(0)),
-        "share": ("share", percent),
-        "silhouette": ("silhouette", _decimals(2)),
-        "stability": ("stability", _decimals(2)),
-        "what sets it apart": ("description", str),
-    }
-    return _table(rows, columns)
+    return _table(analysis.history.segments(k), {
+        "segment": (segment_label, str),
+        "rows": (lambda s: s.size, "{:,}".format),
+        "share": (lambda s: s.share, percent),
+        "silhouette": (lambda s: s.silhouette, "{:.2f}".format),
+        "stability": (lambda s: s.stability, "{:.2f}".format),
+        "what sets it apart": (lambda s: s.description, str),
+    })  # fmt: skip
 
 
 def against_truth(analysis: Analysis, k: int) -> list[Block]:
     history, segments = analysis.history, analysis.history.segments(k)
-    if not (segments and (truth := history.sweep["options"]["truth"])):
+    if not (segments and (truth := history.sweep.options.truth)):
         return []
-    values = list(segments[0]["truth"])
-    rows = [[segment_label(s), *(f"{s['truth'][value]:,}" for value in values)] for s in segments]
-    heading = f"Against {truth}: adjusted Rand index {history.at(k)['adjusted_rand']:.3f}"
+    values = list(segments[0].truth or {})
+    rows = [[segment_label(s), *map("{:,}".format, (s.truth or {}).values())] for s in segments]
+    heading = f"Against {truth}: adjusted Rand index {history.curve[k].adjusted_rand:.3f}"
     return [Text(heading, "heading"), Table(["segment", *values], rows, frozenset({0}))]
 
 
-def series_label(profile: Row) -> str:
-    is_share = profile["kind"] == "share"
-    return f"{profile['column_name']} = {profile['value']}" if is_share else profile["column_name"]
+def series_label(profile: Profile) -> str:
+    is_share = profile.kind == "share"
+    return f"{profile.column_name} = {profile.value}" if is_share else profile.column_name
 
 
-def profile_table(analysis: Analysis, k: int, profiles: list[Row]) -> Table:
+def profile_table(analysis: Analysis, k: int, profiles: list[Profile]) -> Table:
     segments = analysis.history.segments(k)
     series = defaultdict(list)
     for row in profiles:
-        series[not row["is_feature"], row["position"]].append(row)
+        series[not row.is_feature, row.position].append(row)
     rows = []
     for (describes, _), own in sorted(series.items()):
         # Where a segment has mostly one value, as in a 0/1 column, only means tell segments apart.
         as_means = any(map(_is_mostly_one_value, own))
-        cells = {r["segment"]: number(r["mean"]) if as_means else _typical(r) for r in own}
+        cells = {r.segment: number(r.mean) if as_means else _typical(r) for r in own}
         label = series_label(own[0]) + " (mean)" * as_means + " *" * describes
-        rows.append([label, *(cells.get(s["segment"], "") for s in segments)])
+        rows.append([label, *(cells.get(s.number, "") for s in segments)])
     caption = "Median, with the middle half of the rows in brackets; shares for text."
     caption += " * Not clustered on." * any(describes for describes, _ in series)
     headers = ["segment", *map(segment_label, segments)]
-    sizes = ["rows", *(f"{segment['size']:,}" for segment in segments)]
+    sizes = ["rows", *(f"{segment.size:,}" for segment in segments)]
     grid = [headers, sizes, *rows]
     if len(segments) > max(len(rows), 5):  # a long table reads better than a wide one
         grid = [list(column) for column in zip(*grid, strict=True)]
     return Table(grid[0], grid[1:], frozenset({0}), caption=caption)
 
 
-def _typical(profile: Row) -> str:
-    if profile["kind"] == "share":
-        return percent(profile["mean"])
-    if profile["kind"] == "date":
-        return str(date(1970, 1, 1) + timedelta(days=int(profile["median"])))
-    low, median, high = (number(profile[key]) for key in ("q1", "median", "q3"))
+def _typical(profile: Profile) -> str:
+    if profile.kind == "share":
+        return percent(profile.mean)
+    if profile.kind == "date":
+        return str(date(1970, 1, 1) + timedelta(days=int(profile.median or profile.mean)))
+    if profile.q1 is None or profile.median is None or profile.q3 is None:
+        return f"{number(profile.mean)} (mean)"
+    low, median, high = map(number, (profile.q1, profile.median, profile.q3))
     return median if low == high else f"{median} ({low} to {high})"
 
 
-def _is_mostly_one_value(profile: Row) -> bool:
-    if profile["kind"] != "number":
+def _is_mostly_one_value(profile: Profile) -> bool:
+    if profile.kind != "number" or profile.q1 is None or profile.q3 is None:
         return False
-    return number(profile["q1"]) == number(profile["q3"]) != number(profile["mean"])
+    return number(profile.q1) == number(profile.q3) != number(profile.mean)
 
 
 def roles_table(analysis: Analysis) -> Table:
     """Columns that were treated alike share a row."""
     groups = defaultdict(list)
-    for row in analysis.history.sweep["roles"]:
-        groups[row["role"], row["reason"]].append(row["column"])
+    for row in analysis.sweep.roles:
+        groups[row.role, row.reason].append(row.column)
     order = ["feature", "id", "describe", "truth", "set aside"]
     rows = [
         [role, ", ".join(names), reason]

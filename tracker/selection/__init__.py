@@ -1,1 +1,1 @@
-"""Pure functions over stored rows."""
+"""Pure functions from runs and their evidence to a verdict."""

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from tracker.core.curve import Reader
+from tracker.core.verdict import Pick
 from tracker.selection import elbow
 from tracker.selection.curve import Curve
-from tracker.specs import Pick
 
 _WORTHWHILE_SHARE = 0.05
 
@@ -30,21 +31,21 @@ def _extreme(values: dict[int, float], curve: Curve, sign: int, reason: str) -> 
     return Pick(k, reason.format(values[k]))
 
 
-def _highest(measure: str) -> Rule:
+def _highest(measure: Reader) -> Rule:
     return lambda curve: _extreme(curve.values(measure), curve, 1, "highest, at {:,.3f}")
 
 
-def _lowest(measure: str) -> Rule:
+def _lowest(measure: Reader) -> Rule:
     return lambda curve: _extreme(curve.values(measure), curve, -1, "lowest, at {:,.3f}")
 
 
 def _kneedle(curve: Curve) -> Pick:
-    pick = elbow.kneedle(curve.values("inertia"))
+    pick = elbow.kneedle(curve.values(lambda p: p.inertia))
     return pick if pick.k in (None, *curve.allowed) else Pick(None, f"k = {pick.k} is ruled out")
 
 
 def _bcss(curve: Curve) -> Pick:
-    explained = curve.values("explained")
+    explained = curve.values(lambda p: p.explained)
     for k, following in itertools.pairwise(explained):
         gain = (explained[following] - explained[k]) / (following - k)
         if k in curve.allowed and gain < _WORTHWHILE_SHARE:
@@ -53,7 +54,7 @@ def _bcss(curve: Curve) -> Pick:
 
 
 def _gap(curve: Curve) -> Pick:
-    gap, error = curve.values("gap"), curve.values("gap_se")
+    gap, error = curve.values(lambda p: p.gap), curve.values(lambda p: p.gap_se)
     for k, following in itertools.pairwise(gap):
         if k in curve.allowed and gap[k] >= gap[following] - error[following]:
             return Pick(k, "the first k within one standard error of the next")
@@ -73,14 +74,16 @@ CRITERIA = {
     for criterion in (
         Criterion("elbow", "Elbow", lambda curve: elbow.elbow(curve.inertia, curve.allowed)),
         Criterion("peaks", "Density peaks", _peaks),
-        Criterion("icl", "Ellipsoid fit", _highest("icl")),
-        Criterion("silhouette", "Silhouette", _highest("silhouette")),
-        Criterion("calinski_harabasz", "Calinski-Harabasz", _highest("calinski_harabasz")),
-        Criterion("davies_bouldin", "Davies-Bouldin", _lowest("davies_bouldin")),
+        Criterion("icl", "Ellipsoid fit", _highest(lambda p: p.icl)),
+        Criterion("silhouette", "Silhouette", _highest(lambda p: p.silhouette)),
+        Criterion(
+            "calinski_harabasz", "Calinski-Harabasz", _highest(lambda p: p.calinski_harabasz)
+        ),
+        Criterion("davies_bouldin", "Davies-Bouldin", _lowest(lambda p: p.davies_bouldin)),
         Criterion("bcss", "BCSS gain", _bcss),
         Criterion("kneedle", "Kneedle", _kneedle),
-        Criterion("bic", "BIC", _lowest("bic")),
+        Criterion("bic", "BIC", _lowest(lambda p: p.bic)),
         Criterion("gap", "Gap", _gap),
-        Criterion("stability", "Stability", _highest("stability")),
+        Criterion("stability", "Stability", _highest(lambda p: p.stability)),
     )
 }

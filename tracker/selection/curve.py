@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+from tracker.core.curve import Point, Reader, values_of
 from tracker.selection import elbow
-from tracker.specs import Row
 
 # Peaks are counted at every valley strength up to this, so that no single threshold decides.
 _SURE = 4.0
@@ -17,21 +17,21 @@ _FINER = 4
 class Curve:
     """The best run of each k with its evidence, and the values of k that may be picked."""
 
-    rows: dict[int, Row]
+    rows: dict[int, Point]
     allowed: Collection[int]
 
-    def values(self, measure: str) -> dict[int, float]:
-        return {k: row[measure] for k, row in self.rows.items() if row.get(measure) is not None}
+    def values(self, measure: Reader) -> dict[int, float]:
+        return values_of(self.rows, measure)
 
     def segments(self, k: int) -> int:
         """How many clusters of k are more than a few outliers."""
-        return int(self.rows[k].get("n_segments") or k)
+        return self.rows[k].n_segments or k
 
     @cached_property
     def inertia(self) -> dict[int, float]:
         # One cluster's inertia is the total, which every run knows; it lets k = 2 be an elbow.
         two = self.rows.get(2)
-        return ({1: two["inertia"] + two["bcss"]} if two else {}) | self.values("inertia")
+        return ({1: two.inertia + two.bcss} if two else {}) | self.values(lambda p: p.inertia)
 
     @cached_property
     def bends(self) -> dict[int, float]:
@@ -40,7 +40,7 @@ class Curve:
     @cached_property
     def peak_support(self) -> dict[int, float]:
         """From 0 to 1: how steadily k and the next few finer runs show k's number of peaks."""
-        valleys = [(k, row["valleys"]) for k, row in self.rows.items() if "valleys" in row]
+        valleys = [(k, row.valleys) for k, row in self.rows.items() if row.valleys is not None]
         return {
             k: sum(_steadiness(finer, self.segments(k)) for _, finer in valleys[i : i + _FINER])
             / _FINER

@@ -4,7 +4,8 @@ import itertools
 import math
 from collections.abc import Collection, Mapping
 
-from tracker.specs import NO_INERTIA, Pick
+from tracker.core.run import NO_INERTIA
+from tracker.core.verdict import Pick
 
 # The curve must fall at least this many times faster into an elbow than out of it.
 _LEAST_BEND = 1.3

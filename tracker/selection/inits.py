@@ -2,17 +2,71 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
 
-from tracker.arrays import Floats
-from tracker.specs import NO_INERTIA, SAME_OPTIMUM, InitVerdict, Row
+from tracker.core.arrays import Floats
+from tracker.core.run import NO_INERTIA, REFINED, SAME_OPTIMUM, Run
+from tracker.core.verdict import InitComparison, InitSummary
 
 _SIGNIFICANT = 0.05
 _EXACT_SEEDS = 14
 # With fewer seeds even a clean sweep for one init could be chance.
 _FEWEST_SEEDS = 6
+
+
+def contests(runs: Iterable[Run]) -> dict[int, list[Run]]:
+    """By k, the runs that compete for its lowest inertia."""
+    found = defaultdict(list)
+    for run in runs:
+        if run.init != REFINED:
+            found[run.k].append(run)
+    return found
+
+
+def compare(among: Iterable[list[Run]]) -> InitComparison:
+    """Each of these contests counts once."""
+    among = list(among)
+    among = [runs for runs in among if runs[0].k > 1] or among
+    # By init, then by contest: each run, with the best inertia of that contest.
+    entries: dict[str, dict[int, list[tuple[Run, float]]]] = defaultdict(lambda: defaultdict(list))
+    for contest, runs in enumerate(among):
+        best = min(run.inertia for run in runs)
+        for run in runs:
+            entries[run.init][contest].append((run, best))
+    table = [_summary(init, list(own.values())) for init, own in sorted(entries.items())]
+    table.sort(key=lambda row: row.mean_excess)
+    if len(table) == 1:
+        return InitComparison(table[0].init, False, None, f"{table[0].init} had no rival.", table)
+
+    first, second = (
+        {(c, run.seed): _excess(run, best) for c, own in each.items() for run, best in own}
+        for each in (entries[row.init] for row in table[:2])
+    )
+    # Runs with one seed share their first draws across k, so a seed is one observation.
+    pairs = defaultdict(list)
+    for contest, seed in sorted(first.keys() & second.keys()):
+        difference = second[contest, seed] - first[contest, seed]
+        pairs[seed].append(difference if abs(difference) > SAME_OPTIMUM else 0.0)
+    p_value = sign_flip_test(np.array([fmean(each) for each in pairs.values()]))
+    if p_value < _SIGNIFICANT:
+        reason = f"{table[0].init} reaches lower inertia on equal seeds (p = {p_value:.2g})."
+        return InitComparison(table[0].init, False, p_value, reason, table)
+
+    table.sort(key=lambda row: (-round(row.share_best, 9), row.mean_iterations))
+    surer = table[0].share_best > table[1].share_best + 1e-9
+    why = "reaches the best more often" if surer else "converges at least as fast"
+    if not any(map(any, pairs.values())):
+        evidence = "both reach the same optimum"
+    elif len(pairs) < _FEWEST_SEEDS:
+        evidence = f"too few seeds to tell; it takes {_FEWEST_SEEDS}"
+    else:
+        evidence = f"p = {p_value:.2g}"
+    reason = f"A tie ({evidence}); {table[0].init} {why}."
+    return InitComparison(table[0].init, True, p_value, reason, table)
 
 
 def starts_needed(share: float, confidence: float = 0.99) -> int | None:
@@ -29,79 +83,39 @@ def sign_flip_test(differences: Floats) -> float:
     if n <= _EXACT_SEEDS:
         flips = (np.arange(2**n)[:, None] >> np.arange(n)) & 1
     else:
-        bits = np.random.default_rng(0).integers(
-            256, size=(2**_EXACT_SEEDS, n // 8 + 1), dtype="u1"
-        )
+        shape = 2**_EXACT_SEEDS, n // 8 + 1
+        bits = np.random.default_rng(0).integers(256, size=shape, dtype="u1")
         flips = np.unpackbits(bits, axis=1, count=n).view(np.int8)
         flips[0] = 0
     sums = np.abs(np.einsum("fn,n->f", 1 - 2 * flips, differences))
     return float(np.mean(sums >= sums[0] * (1 - 1e-12)))
 
 
-def compare(summaries: list[Row], runs: list[Row]) -> InitVerdict:
-    """Compare over every k in `summaries`, which are rows of the `init_comparison` view."""
-    summaries = [row for row in summaries if row["k"] > 1] or summaries
-    by_init = defaultdict(list)
-    for row in summaries:
-        by_init[row["init"]].append(row)
-    excess = _excess(summaries, runs)
-    table = [_summary(init, rows, excess[init]) for init, rows in sorted(by_init.items())]
-    table.sort(key=lambda row: row["mean_excess"])
-    if len(table) == 1:
-        return InitVerdict(
-            table[0]["init"], False, None, f"{table[0]['init']} had no rival.", table
-        )
-
-    first, second = (excess[row["init"]] for row in table[:2])
-    # Runs with one seed share their first draws across k, so a seed is one observation.
-    pairs = defaultdict(list)
-    for k, seed in sorted(first.keys() & second.keys()):
-        difference = second[k, seed] - first[k, seed]
-        pairs[seed].append(difference if abs(difference) > SAME_OPTIMUM else 0.0)
-    p_value = sign_flip_test(np.array([fmean(each) for each in pairs.values()]))
-    if p_value < _SIGNIFICANT:
-        reason = f"{table[0]['init']} reaches lower inertia on equal seeds (p = {p_value:.2g})."
-        return InitVerdict(table[0]["init"], False, p_value, reason, table)
-
-    table.sort(key=lambda row: (-round(row["share_best"], 9), row["mean_iterations"]))
-    surer = table[0]["share_best"] > table[1]["share_best"] + 1e-9
-    why = "reaches the best more often" if surer else "converges at least as fast"
-    if not any(map(any, pairs.values())):
-        evidence = "both reach the same optimum"
-    elif len(pairs) < _FEWEST_SEEDS:
-        evidence = f"too few seeds to tell; it takes {_FEWEST_SEEDS}"
-    else:
-        evidence = f"p = {p_value:.2g}"
-    reason = f"A tie ({evidence}); {table[0]['init']} {why}."
-    return InitVerdict(table[0]["init"], True, p_value, reason, table)
+def _excess(run: Run, best: float) -> float:
+    """The share of a run's inertia that the best start avoids."""
+    return 1 - best / run.inertia if run.inertia - best > NO_INERTIA * run.bcss else 0.0
 
 
-def _excess(summaries: list[Row], runs: list[Row]) -> dict[str, dict[tuple[int, int], float]]:
-    """By init, then (k, seed): the share of a run's inertia that the best start of its k avoids."""
-    best: dict[int, float] = {}
-    for row in summaries:
-        best[row["k"]] = min(row["best_inertia"], best.get(row["k"], math.inf))
-    excess: dict[str, dict[tuple[int, int], float]] = defaultdict(dict)
-    for run in runs:
-        if run["k"] in best:
-            avoidable = run["inertia"] - best[run["k"]] > NO_INERTIA * run["bcss"]
-            share = 1 - best[run["k"]] / run["inertia"] if avoidable else 0.0
-            excess[run["init"]][run["k"], run["seed"]] = share
-    return excess
-
-
-def _summary(init: str, rows: list[Row], excess: dict[tuple[int, int], float]) -> Row:
-    share = fmean(row["share_best"] for row in rows)
-    summary: Row = {
-        "init": init,
-        "runs": sum(row["runs"] for row in rows),
-        "mean_excess": fmean(excess.values()),
-        "share_best": share,
-        "mean_iterations": fmean(row["mean_iterations"] for row in rows),
-        "mean_seconds": fmean(row["mean_seconds"] for row in rows),
-    }
-    if len(rows) == 1:  # inertias of different k cannot be averaged
-        summary |= {key: rows[0][key] for key in ("best_inertia", "mean_inertia", "inertia_spread")}
-        summary["inertia_spread"] *= summary["inertia_spread"] > 1e-12 * summary["best_inertia"]
-        summary["starts_for_99"] = starts_needed(share)
-    return summary
+def _summary(init: str, groups: list[list[tuple[Run, float]]]) -> InitSummary:
+    entries = [entry for group in groups for entry in group]
+    hits = [run.inertia <= best * (1 + SAME_OPTIMUM) + run.bcss * 1e-20 for run, best in entries]
+    summary = InitSummary(
+        init=init,
+        runs=len(entries),
+        mean_excess=fmean(_excess(*entry) for entry in entries),
+        share_best=fmean(hits),
+        mean_iterations=fmean(run.iterations for run, _ in entries),
+        mean_seconds=fmean(run.seconds for run, _ in entries),
+    )
+    if len(groups) > 1:
+        return summary
+    inertias = [run.inertia for run, _ in entries]
+    low, high = min(inertias), max(inertias)
+    return replace(
+        summary,
+        best_inertia=low,
+        mean_inertia=fmean(inertias),
+        worst_inertia=high,
+        inertia_spread=(high - low) * (high - low > 1e-12 * low),
+        starts_for_99=starts_needed(summary.share_best),
+    )

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from tracker.limits import DEFAULT_MAX_K, WIDEST_DEFAULT_K
+from tracker.core.curve import ALL_VALLEYS
+from tracker.core.limits import DEFAULT_MAX_K, WIDEST_DEFAULT_K
+from tracker.core.verdict import Structure
 from tracker.selection.curve import Curve, peaks
 from tracker.selection.structure import is_exact
-from tracker.specs import ALL_VALLEYS, Structure
 
 
 def most_peaks(probes: Iterable[list[float]]) -> list[float]:
@@ -23,7 +24,7 @@ def range_notes(curve: Curve, k: int, structure: Structure, probe: list[float]) 
     if found > last:
         wider = _room_for(found)
         return [f"The range is too short: about {found} density peaks show. Try --k 1-{wider}."]
-    own = peaks(curve.rows[k].get("valleys", []), ALL_VALLEYS)
+    own = peaks(curve.rows[k].valleys or [], ALL_VALLEYS)
     if structure != "none" and own > 1 and own not in curve.rows:
         return [f"{own} density peaks show, but k = {own} was not tried. Try --k 1-{last}."]
     if k == last > 1 and structure != "none" and not is_exact(curve, k):

@@ -3,15 +3,19 @@
 import math
 from dataclasses import dataclass, replace
 
-from tracker.errors import KtrackError, suggestion
+from tracker.core.curve import Point
+from tracker.core.parsing import format_ks, one_of
+from tracker.core.segment import Segment
+from tracker.core.verdict import COMBINED, InitComparison, Structure, Verdict
+from tracker.errors import KtrackError, spell
 from tracker.selection import wording
 from tracker.selection.criteria import CRITERIA
 from tracker.selection.curve import Curve
 from tracker.selection.ranges import range_notes
 from tracker.selection.structure import FAINT_VALLEYS, is_clear, is_clustered
-from tracker.specs import Row, Structure, Verdict, format_ks
 
-COMBINED = "combined"
+# Stored with each verdict. Raise it with any change that could give a sweep another one.
+RULE = 1
 # The score of a k is its bend, plus these times its peak support, silhouette and ellipsoid fit.
 _PEAKS_WEIGHT, _SILHOUETTE_WEIGHT, _ELLIPSOID_WEIGHT = 2.6, 1.7, 0.45
 
@@ -19,25 +23,28 @@ _PEAKS_WEIGHT, _SILHOUETTE_WEIGHT, _ELLIPSOID_WEIGHT = 2.6, 1.7, 0.45
 @dataclass(frozen=True)
 class Constraints:
     method: str = COMBINED
-    between: tuple[int, ...] | None = None
+    between: list[int] | None = None
     min_rows: float = 0
 
 
-def decide(rows: list[Row], probe: list[float], constraints: Constraints) -> Verdict:
-    """`rows` are the best run of each k, in order, with whatever evidence is stored."""
-    curve = _constrained(rows, constraints)
+def decide(
+    points: dict[int, Point],
+    clusters: list[Segment],
+    inits: InitComparison,
+    probe: list[float],
+    constraints: Constraints | None = None,
+) -> Verdict:
+    constraints = constraints or Constraints()
+    curve = _constrained(points, clusters, constraints)
     picks = {name: replace(each.pick(curve), label=each.label) for name, each in CRITERIA.items()}
     scores = _scores(curve)
     ranked = sorted((k for k in curve.allowed if k > 1), key=lambda k: -scores[k]) or [1]
     clustered = is_clustered(curve, max(scores, key=lambda k: (k > 1, scores[k])))
-    stability = curve.values("stability")
+    stability = curve.values(lambda p: p.stability)
     if not clustered and stability:
         ranked.sort(key=lambda k: -stability.get(k, 0))
 
-    method, notes = constraints.method, []
-    if method not in (COMBINED, *picks):
-        hint = suggestion(method, [COMBINED, *picks])
-        raise KtrackError(f"--method: no criterion '{method}'. {hint}")
+    method, notes = one_of(constraints.method, "method", [COMBINED, *picks]), []
     pick = picks.get(method)
     if pick and pick.k is None:
         notes.append(f"{method} picks no k ({pick.reason}), so all evidence decides.")
@@ -48,40 +55,48 @@ def decide(rows: list[Row], probe: list[float], constraints: Constraints) -> Ver
     reasons = wording.reasons(curve, k, structure)
     if pick and method != "elbow":  # an elbow is among the reasons anyway
         reasons.insert(0, f"{pick.label}: {pick.reason}.")
-    headline = wording.headline(curve, k, structure, pick)
-    runner_up = next((other for other in ranked if other != k), None)
-    notes += range_notes(curve, k, structure, probe)
-    return Verdict(k, runner_up, structure, method, headline, reasons, picks, notes)
+    return Verdict(
+        k=k,
+        runner_up=next((other for other in ranked if other != k), None),
+        structure=structure,
+        headline=wording.headline(curve, k, structure, pick),
+        reasons=reasons,
+        criteria=picks,
+        notes=notes + range_notes(curve, k, structure, probe),
+        init=inits.init,
+        init_tie=inits.tie,
+        init_p_value=inits.p_value,
+        init_reason=inits.reason,
+        rule=RULE,
+        method=method,
+    )
 
 
-def _constrained(rows: list[Row], constraints: Constraints) -> Curve:
-    between = constraints.between
-    inside = [row for row in rows if between is None or row["k"] in between]
+def _constrained(points: dict[int, Point], clusters: list[Segment], limits: Constraints) -> Curve:
+    inside = [k for k in points if limits.between is None or k in limits.between]
     if not inside:
-        raise KtrackError(f"--between: this sweep tried k = {format_ks([r['k'] for r in rows])}.")
-    allowed = [row["k"] for row in inside if _smallest(row) >= constraints.min_rows]
-    splits = [row for row in inside if row["k"] > 1]
+        raise KtrackError(f"{spell('between')}: this sweep tried k = {format_ks(list(points))}.")
+    smallest = {k: point.smallest_cluster for k, point in points.items()}
+    smallest |= {c.k: c.size for c in sorted(clusters, key=lambda c: -c.size) if c.segment}
+    allowed = [k for k in inside if smallest[k] >= limits.min_rows]
+    splits = [k for k in inside if k > 1]
     if not allowed or (splits and allowed == [1]):
-        most = max(map(_smallest, splits or inside))
+        most = max(smallest[k] for k in splits or inside)
         raise KtrackError(
-            f"--min-size: no k qualifies; the best has {most:,} rows in its smallest."
+            f"{spell('min_size')}: no k qualifies; the best has {most:,} rows in its smallest."
         )
-    curve = Curve({row["k"]: row for row in rows}, allowed)
+    curve = Curve(points, allowed)
 
     def earns_its_outliers(k: int) -> bool:
         # One far row takes a center for itself, so three real clusters can need k = 4.
         smaller = (curve.segments(other) for other in curve.rows if other < k)
         return is_clear(curve, k) and curve.segments(k) not in smaller
 
-    whole = (k for k in allowed if curve.segments(k) == k and curve.rows[k]["smallest_cluster"] > 1)
+    whole = (k for k in allowed if curve.segments(k) == k and curve.rows[k].smallest_cluster > 1)
     sound = sorted({*whole, *filter(earns_its_outliers, allowed)})
     if not any(k > 1 for k in sound):
         sound = [k for k in allowed if k == 1 or curve.segments(k) > 1]
     return replace(curve, allowed=sound if any(k > 1 for k in sound) else allowed)
-
-
-def _smallest(row: Row) -> int:
-    return int(row.get("smallest_size") or row["smallest_cluster"])
 
 
 def _scores(curve: Curve) -> dict[int, float]:
@@ -89,7 +104,7 @@ def _scores(curve: Curve) -> dict[int, float]:
     return {
         k: bends.get(k, 0)
         + _PEAKS_WEIGHT * curve.peak_support.get(k, 0)
-        + _SILHOUETTE_WEIGHT * (curve.rows[k]["silhouette"] or 0)
+        + _SILHOUETTE_WEIGHT * (curve.rows[k].silhouette or 0)
         + _ELLIPSOID_WEIGHT * fits.get(k, 0)
         for k in curve.rows
     }
@@ -102,12 +117,12 @@ def _ellipsoid_fits(curve: Curve) -> dict[int, float]:
     the ICL may still be rising, gets no more than the one before, and any k gets less if its
     weakest valley is not even faint.
     """
-    icl = {k: value for k, value in curve.values("icl").items() if k > 1}
+    icl = {k: value for k, value in curve.values(lambda p: p.icl).items() if k > 1}
     best = max(icl.values(), default=0)
     fits = [math.log1p(1 / (0.01 + best - value)) for value in icl.values()]
     if fits:
         fits[-1] = min(fits[-2:])
     return {
-        k: fit * min((curve.rows[k]["separation"] or 0) / FAINT_VALLEYS, 1)
+        k: fit * min((curve.rows[k].separation or 0) / FAINT_VALLEYS, 1)
         for k, fit in zip(icl, fits, strict=True)
     }

@@ -1,9 +1,10 @@
 """A verdict in plain words."""
 
+from tracker.core.curve import ALL_VALLEYS
+from tracker.core.verdict import Pick, Structure
 from tracker.selection import elbow
 from tracker.selection.curve import Curve, peaks
 from tracker.selection.structure import STEADY_SUPPORT, has_valleys
-from tracker.specs import ALL_VALLEYS, Pick, Structure
 
 
 def headline(curve: Curve, k: int, structure: Structure, pick: Pick | None) -> str:
@@ -16,7 +17,7 @@ def headline(curve: Curve, k: int, structure: Structure, pick: Pick | None) -> s
     if k == 1:
         return "k = 1: no split was tried, or none is allowed."
     if structure == "none":
-        split = "most stable" if curve.values("stability") else "best-scoring"
+        split = "most stable" if curve.values(lambda p: p.stability) else "best-scoring"
         return f"No natural clusters. If you need segments anyway, the {split} split is k = {k}."
     return f"k = {k}: {segments}, {'not all ' * (structure == 'weak')}clearly separated."
 
@@ -31,8 +32,8 @@ def reasons(curve: Curve, k: int, structure: Structure) -> list[str]:
         reasons.append("At no k do the rows thin out between clusters by more than chance would.")
     elif structure == "clear":
         reasons.append("The rows thin out sharply between every pair of neighbouring segments.")
-    elif "valleys" in row:
-        count = peaks(row["valleys"], ALL_VALLEYS)
+    elif row.valleys is not None:
+        count = peaks(row.valleys, ALL_VALLEYS)
         reasons.append(
             f"They form {count} dense groups; segments within a group touch."
             if 1 < count < curve.segments(k)
@@ -43,6 +44,6 @@ def reasons(curve: Curve, k: int, structure: Structure) -> list[str]:
         reasons.append(f"The inertia falls {elbow.times(bend)} faster before k = {k} than after.")
     if structure != "none" and curve.peak_support.get(k, 0) >= STEADY_SUPPORT:
         reasons.append("Finer splits show the same number of density peaks.")
-    stable = row.get("stability")
+    stable = row.stability
     again = "" if stable is None else f"; refits on resampled rows match it {stable:.0%}"
-    return [*reasons, f"k = {k} explains {row['explained']:.0%} of the variance{again}."]
+    return [*reasons, f"k = {k} explains {row.explained:.0%} of the variance{again}."]

@@ -3,12 +3,11 @@
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from pathlib import Path
 
 import sqlalchemy as sa
 
 from tracker.errors import KtrackError, first_line
-from tracker.sql_engines import create_engine, exclusive, parse_url
+from tracker.store.engines import create_engine, exclusive, file_of, parse_url
 
 _WRITE_LOCK = zlib.crc32(b"ktrack")
 
@@ -16,16 +15,8 @@ _WRITE_LOCK = zlib.crc32(b"ktrack")
 class Store:
     def __init__(self, url: str) -> None:
         self.url = parse_url(url, "KTRACK_DB_URL")
-        self.engine = create_engine(self.url)
-
-    @property
-    def file(self) -> Path | None:
-        """Where an SQLite store is; None for PostgreSQL."""
-        return Path(self.url.database or "") if self.engine.name == "sqlite" else None
-
-    @property
-    def location(self) -> str:
-        return str(self.file or self.url.set(query={}).render_as_string(hide_password=True))
+        self.engine, self.file = create_engine(self.url), file_of(self.url)
+        self.location = str(self.file or self.url.set(query={}))  # which hides the password
 
     @contextmanager
     def connection(self) -> Iterator[sa.Connection]:

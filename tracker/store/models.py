@@ -1,22 +1,15 @@
 """The store's tables. Migrations build them; a test holds the two together."""
 
+from collections.abc import Mapping
+from dataclasses import Field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, ClassVar, get_args
 
 import sqlalchemy as sa
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from tracker.measures import EVIDENCE, RUN_MEASURES
-
-VERSION_TABLE = "ktrack_version"
-
-metadata = sa.MetaData(
-    naming_convention={
-        "pk": "pk_%(table_name)s",
-        "fk": "fk_%(table_name)s_%(column_0_name)s",
-        "uq": "uq_%(table_name)s_%(column_0_name)s",
-        "ix": "ix_%(table_name)s_%(column_0_name)s",
-    }
-)
+from tracker.core.curve import EVIDENCE
+from tracker.core.run import MEASURES
 
 
 class UtcTime(sa.TypeDecorator[datetime]):
@@ -29,191 +22,223 @@ class UtcTime(sa.TypeDecorator[datetime]):
         return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
 
 
-_TYPES: dict[type, Any] = {
-    int: sa.Integer,
-    float: sa.Double,
-    bool: sa.Boolean,
-    str: sa.Text,
-    datetime: UtcTime,
-    object: sa.JSON(none_as_null=True),
-}
+class Base(DeclarativeBase):
+    metadata = sa.MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {
+        float: sa.Double,
+        str: sa.Text,
+        datetime: UtcTime,
+        object: sa.JSON(none_as_null=True),
+    }
 
 
-def _column(name: str, kind: type, doc: str, *, nullable: bool = False) -> sa.Column[Any]:
-    return sa.Column(name, _TYPES[kind], nullable=nullable, doc=doc)
+def _column(doc: str, **options: Any) -> Mapped[Any]:
+    return mapped_column(doc=doc, **options)
 
 
-def _key(name: str, kind: type, doc: str) -> sa.Column[Any]:
-    return sa.Column(name, _TYPES[kind], primary_key=True, doc=doc)
+def _key(doc: str) -> Mapped[Any]:
+    return mapped_column(doc=doc, primary_key=True)
 
 
-def _belongs_to(name: str, table: str, *, key: bool = True) -> sa.Column[Any]:
+def _link(table: str, *, key: bool = True, index: bool = False) -> Mapped[Any]:
     link = sa.ForeignKey(f"{table}.id", ondelete="CASCADE")
-    return sa.Column(name, link, primary_key=key, nullable=False, doc=f"→ {table}")
+    return mapped_column(link, doc=f"→ {table}", primary_key=key, index=index)
 
 
-def _table(name: str, doc: str, *items: Any, **options: Any) -> sa.Table:
-    return sa.Table(name, metadata, *items, info={"doc": doc}, **options)
+def _add_measures(model: type[Base], measures: Mapping[str, Field[Any]]) -> None:
+    types = {float: sa.Double, int: sa.Integer, bool: sa.Boolean}
+    for name, each in measures.items():
+        kind: Any = (*get_args(each.type), each.type)[0]
+        setattr(model, name, mapped_column(types[kind], doc=each.metadata["doc"], nullable=True))
 
 
-datasets = _table(
-    "kt_datasets",
-    "A prepared matrix. The rows themselves are not stored.",
-    _key("id", str, "SHA-256 of the matrix and its shape"),
-    _column("n_rows", int, "Rows"),
-    _column("n_features", int, "Columns"),
-    _column("total_ss", float, "Total sum of squares around the grand mean"),
-)
+class Datasets(Base):
+    """A prepared matrix. The rows themselves are not stored."""
 
-_RUN_IDENTITY = (
-    "dataset_id",
-    "algorithm",
-    "max_iter",
-    "tol",
-    "engine",
-    "lineage",
-    "k",
-    "init",
-    "seed",
-)
-runs = _table(
-    "kt_runs",
-    "One finished fit. Sweeps on the same dataset share runs.",
-    _key("id", int, "Run id"),
-    _belongs_to("dataset_id", "kt_datasets", key=False),
-    _column("algorithm", str, "lloyd or minibatch"),
-    _column("max_iter", int, "Iteration limit"),
-    _column("tol", float, "Stopping tolerance"),
-    _column("engine", int, "Version of the numerics"),
-    _column("lineage", str, "For a refined run, a digest of the grid it grew from; else empty"),
-    _column("k", int, "Number of clusters"),
-    _column("init", str, "k-means++, random or refined"),
-    _column("seed", int, "Random seed"),
-    *(_column(each.name, each.kind, each.doc, nullable=True) for each in RUN_MEASURES),
-    _column("versions", object, "Library versions"),
-    _column("created_at", datetime, "When it was stored"),
-    sa.UniqueConstraint(*_RUN_IDENTITY),
-)
+    __tablename__ = "kt_datasets"
+    id: Mapped[str] = _key("SHA-256 of the matrix and its shape")
+    n_rows: Mapped[int] = _column("Rows")
+    n_features: Mapped[int] = _column("Columns")
+    total_ss: Mapped[float] = _column("Total sum of squares around the grand mean")
 
-clusters = _table(
-    "kt_clusters",
-    "One cluster of one run, in prepared units.",
-    _belongs_to("run_id", "kt_runs"),
-    _key("cluster", int, "The label that scikit-learn would give it"),
-    _column("size", int, "Rows"),
-    _column("centroid", object, "One value per feature"),
-    _column("sum_of_squares", float, "Squared distances to the centroid, summed"),
-    _column("mean_distance", float, "Mean distance to the centroid", nullable=True),
-    _column("silhouette", float, "Mean silhouette of its rows", nullable=True),
-)
 
-sweeps = _table(
-    "kt_sweeps",
-    "One table, prepared one way, searched over one grid.",
-    _key("id", int, "Sweep id; never used twice"),
-    _column("name", str, "What the views call `sweep`"),
-    _column("uid", str, "Identifies the sweep in MLflow"),
-    _column("fingerprint", str, "Digest of the data and options; the same one resumes"),
-    _belongs_to("dataset_id", "kt_datasets", key=False),
-    _column("dataset", str, "The table's name"),
-    _column("options", object, "The grid and fit settings"),
-    _column("preparation", object, "Fill value, center and scale of each feature"),
-    _column("roles", object, "What was done with each column"),
-    _column("notes", object, "What was done with the rows"),
-    _column("probe", object, "Valley strengths of a quick fit at a large k"),
-    _column("command", str, "The command that reproduces it"),
-    _column("versions", object, "Library versions"),
-    _column("planned_runs", int, "Runs that it has when finished"),
-    _column("created_at", datetime, "When it was first run"),
-    _column("last_run_at", datetime, "When it was last run; decides which is the latest"),
-    _column("finished_at", datetime, "NULL while unfinished", nullable=True),
-    sa.UniqueConstraint("name"),
-    sa.Index(None, "fingerprint"),
-    sqlite_autoincrement=True,
-)
+class Runs(Base):
+    """One finished fit. Sweeps on the same dataset share runs."""
 
-sweep_runs = _table(
-    "kt_sweep_runs",
-    "Which runs belong to which sweeps.",
-    _belongs_to("sweep_id", "kt_sweeps"),
-    _belongs_to("run_id", "kt_runs"),
-    sa.Index(None, "run_id"),
-)
+    __tablename__ = "kt_runs"
+    __table_args__ = (
+        sa.UniqueConstraint(
+            "dataset_id", "algorithm", "max_iter", "tol", "engine", "lineage", "k", "init", "seed"
+        ),
+    )
+    id: Mapped[int] = _key("Run id")
+    dataset_id: Mapped[str] = _link("kt_datasets", key=False)
+    algorithm: Mapped[str] = _column("lloyd or minibatch")
+    max_iter: Mapped[int] = _column("Iteration limit")
+    tol: Mapped[float] = _column("Stopping tolerance")
+    engine: Mapped[int] = _column("Version of the numerics")
+    lineage: Mapped[str] = _column("For a refined run, a digest of the grid it grew from")
+    k: Mapped[int] = _column("Number of clusters")
+    init: Mapped[str] = _column("k-means++, random or refined")
+    seed: Mapped[int] = _column("Random seed")
+    versions: Mapped[object] = _column("Library versions")
+    created_at: Mapped[datetime] = _column("When it was stored")
 
-plot_samples = _table(
-    "kt_plot_samples",
-    "At most 2,000 rows of a sweep, on two axes and without ids.",
-    _belongs_to("sweep_id", "kt_sweeps"),
-    _column("axes", object, "Axis names"),
-    _column("x", object, "First coordinates"),
-    _column("y", object, "Second coordinates"),
-    _column("keys", object, "Hashes of the rows, to find them in other sweeps"),
-)
 
-evidence = _table(
-    "kt_evidence",
-    "What is known about the best run of each k in a sweep.",
-    _belongs_to("sweep_id", "kt_sweeps"),
-    _key("k", int, "Number of clusters"),
-    _column("n_segments", int, "Clusters that are more than a few outliers"),
-    *(_column(name, float, doc, nullable=True) for name, doc in EVIDENCE.items()),
-    _column("resampled_rows", int, "Rows that gap and stability used", nullable=True),
-    _column("valleys", object, "Strengths of the valleys that part the segments"),
-    _column("sample_labels", object, "The cluster of each row of the plot sample"),
-)
+class Clusters(Base):
+    """One cluster of one run, in prepared units."""
 
-segments = _table(
-    "kt_segments",
-    "One cluster of the best run of a k, as people use it.",
-    _belongs_to("sweep_id", "kt_sweeps"),
-    _key("k", int, "Number of clusters"),
-    _key("cluster", int, "As in kt_clusters"),
-    _column("segment", int, "Its number, from 1; NULL for a few outliers", nullable=True),
-    _column("size", int, "Rows"),
-    _column("share", float, "Share of all rows"),
-    _column("description", str, "What sets it apart, in words"),
-    _column("silhouette", float, "Mean silhouette of its rows", nullable=True),
-    _column("stability", float, "Mean Jaccard similarity under resampling", nullable=True),
-    _column("outlier_distance", float, "Rows farther than this from the centroid are flagged"),
-    _column("x", float, "The centroid on the plot's first axis"),
-    _column("y", float, "The centroid on the plot's second axis"),
-    _column("silhouettes", object, "Quantiles of its rows' silhouettes, on the plot sample"),
-    _column("truth", object, "Rows per value of the --truth column", nullable=True),
-)
+    __tablename__ = "kt_clusters"
+    run_id: Mapped[int] = _link("kt_runs")
+    cluster: Mapped[int] = _key("The label that scikit-learn would give it")
+    size: Mapped[int] = _column("Rows")
+    centroid: Mapped[object] = _column("One value per feature; empty for one or two rows")
+    sum_of_squares: Mapped[float] = _column("Squared distances to the centroid, summed")
+    mean_distance: Mapped[float | None] = _column("Mean distance to the centroid")
+    silhouette: Mapped[float | None] = _column("Mean silhouette of its rows")
 
-profiles = _table(
-    "kt_profiles",
-    "One column within one segment, in original units.",
-    _belongs_to("sweep_id", "kt_sweeps"),
-    _key("k", int, "Number of clusters"),
-    _key("segment", int, "As in kt_segments"),
-    _key("position", int, "Order in the table"),
-    _column("column_name", str, "The table's column"),
-    _column("value", str, "For text, the value whose share is given; else empty"),
-    _column("kind", str, "number, date (days since 1970) or share"),
-    _column("is_feature", bool, "Whether it was clustered on"),
-    _column("n_rows", int, "Values behind the figures; a sample in large tables"),
-    _column("mean", float, "Mean, or the share"),
-    _column("q1", float, "First quartile", nullable=True),
-    _column("median", float, "Median", nullable=True),
-    _column("q3", float, "Third quartile", nullable=True),
-    _column("effect", float, "Standard deviations from the whole table's mean"),
-)
 
-decisions = _table(
-    "kt_decisions",
-    "A person's choice of k. The latest one counts; none is overwritten.",
-    _key("id", int, "Decision id"),
-    _belongs_to("sweep_id", "kt_sweeps", key=False),
-    _column("k", int, "The chosen k"),
-    _column("why", str, "The reason"),
-    _column("names", object, "Segment number → name"),
-    _column("decided_at", datetime, "When"),
-    sa.Index(None, "sweep_id"),
-)
+class Sweeps(Base):
+    """One table, under one recipe, searched over one grid."""
+
+    __tablename__ = "kt_sweeps"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+    id: Mapped[int] = _key("Sweep id; never used twice")
+    name: Mapped[str] = _column("What the views call `sweep`", unique=True)
+    uid: Mapped[str] = _column("Identifies the sweep in MLflow")
+    fingerprint: Mapped[str] = _column("Digest of data and options; the same resumes", index=True)
+    dataset_id: Mapped[str] = _link("kt_datasets", key=False)
+    dataset: Mapped[str] = _column("The table's name")
+    source: Mapped[str | None] = _column("Digest of the file's path, which no output may take")
+    options: Mapped[object] = _column("The grid and fit settings")
+    recipe: Mapped[object] = _column("How a row becomes a point")
+    roles: Mapped[object] = _column("What was done with each column")
+    notes: Mapped[object] = _column("What was done with the rows")
+    probe: Mapped[object] = _column("Valley strengths of a quick fit at a large k")
+    command: Mapped[str] = _column("The command that reproduces it")
+    versions: Mapped[object] = _column("Library versions")
+    planned_runs: Mapped[int] = _column("Runs that it has when finished")
+    created_at: Mapped[datetime] = _column("When it was first run")
+    last_run_at: Mapped[datetime] = _column("When it was last run; decides which is the latest")
+    finished_at: Mapped[datetime | None] = _column("NULL while unfinished")
+
+
+class SweepRuns(Base):
+    """Which runs belong to which sweeps."""
+
+    __tablename__ = "kt_sweep_runs"
+    sweep_id: Mapped[int] = _link("kt_sweeps")
+    run_id: Mapped[int] = _link("kt_runs", index=True)
+
+
+class Verdicts(Base):
+    """The answer, as it was given when the sweep finished. No later rule changes it."""
+
+    __tablename__ = "kt_verdicts"
+    sweep_id: Mapped[int] = _link("kt_sweeps")
+    k: Mapped[int] = _column("The recommended k")
+    runner_up: Mapped[int | None] = _column("The next best k")
+    structure: Mapped[str] = _column("clear, weak or none")
+    headline: Mapped[str] = _column("The verdict in a sentence")
+    reasons: Mapped[object] = _column("Why, in sentences")
+    criteria: Mapped[object] = _column("Each single criterion's k and reason")
+    notes: Mapped[object] = _column("Doubts about the range of k")
+    init: Mapped[str] = _column("The recommended init")
+    init_tie: Mapped[bool] = _column("Whether the inits did equally well")
+    init_p_value: Mapped[float | None] = _column("Of the paired test between the inits")
+    init_reason: Mapped[str] = _column("Why that init")
+    rule: Mapped[int] = _column("Version of the rule that gave it")
+
+
+class Samples(Base):
+    """A few thousand rows of a sweep, without their ids."""
+
+    __tablename__ = "kt_plot_samples"
+    sweep_id: Mapped[int] = _link("kt_sweeps")
+    axes: Mapped[object] = _column("Axis names")
+    x: Mapped[object] = _column("First coordinates of the plotted rows, at most 2,000")
+    y: Mapped[object] = _column("Second coordinates")
+    keys: Mapped[object] = _column("Hashes of the rows, to find them in other sweeps")
+
+
+class Evidence(Base):
+    """What is known about the best run of each k in a sweep."""
+
+    __tablename__ = "kt_evidence"
+    sweep_id: Mapped[int] = _link("kt_sweeps")
+    k: Mapped[int] = _key("Number of clusters")
+    n_segments: Mapped[int] = _column("Clusters that are more than a few outliers")
+    resampled_rows: Mapped[int | None] = _column("Rows that gap and stability used")
+    valleys: Mapped[object] = _column("Strengths of the valleys that part the segments")
+    sample_labels: Mapped[object] = _column("The cluster of each row of the sample")
+
+
+class Segments(Base):
+    """One cluster of the best run of a k, as people use it."""
+
+    __tablename__ = "kt_segments"
+    sweep_id: Mapped[int] = _link("kt_sweeps")
+    k: Mapped[int] = _key("Number of clusters")
+    cluster: Mapped[int] = _key("As in kt_clusters")
+    segment: Mapped[int | None] = _column("Its number, from 1; NULL for a few outliers")
+    size: Mapped[int] = _column("Rows")
+    share: Mapped[float] = _column("Share of all rows")
+    description: Mapped[str] = _column("What sets it apart, in words")
+    silhouette: Mapped[float | None] = _column("Mean silhouette of its rows")
+    stability: Mapped[float | None] = _column("Mean Jaccard similarity under resampling")
+    centroid: Mapped[object] = _column("What `predict` measures from", server_default="[]")
+    outlier_distance: Mapped[float] = _column("Rows farther than this from it are flagged")
+    x: Mapped[float] = _column("Its middle on the plot's first axis")
+    y: Mapped[float] = _column("Its middle on the plot's second axis")
+    silhouettes: Mapped[object] = _column("Quantiles of its plotted rows' silhouettes")
+    truth: Mapped[object] = _column("Rows per value of the --truth column", nullable=True)
+
+
+class Profiles(Base):
+    """One column within one segment, in original units."""
+
+    __tablename__ = "kt_profiles"
+    sweep_id: Mapped[int] = _link("kt_sweeps")
+    k: Mapped[int] = _key("Number of clusters")
+    segment: Mapped[int] = _key("As in kt_segments")
+    position: Mapped[int] = _key("Order in the table")
+    column_name: Mapped[str] = _column("The table's column")
+    value: Mapped[str] = _column("For text, the value whose share is given; else empty")
+    kind: Mapped[str] = _column("number, date (days since 1970) or share")
+    is_feature: Mapped[bool] = _column("Whether it was clustered on")
+    n_rows: Mapped[int] = _column("Values behind the figures; a sample in large tables")
+    mean: Mapped[float] = _column("Mean, or the share")
+    q1: Mapped[float | None] = _column("First quartile")
+    median: Mapped[float | None] = _column("Median")
+    q3: Mapped[float | None] = _column("Third quartile")
+    effect: Mapped[float] = _column("Standard deviations from the whole table's mean")
+
+
+class Decisions(Base):
+    """A person's choice of k. The latest one counts; none is overwritten."""
+
+    __tablename__ = "kt_decisions"
+    id: Mapped[int] = _key("Decision id")
+    sweep_id: Mapped[int] = _link("kt_sweeps", key=False, index=True)
+    k: Mapped[int] = _column("The chosen k")
+    why: Mapped[str] = _column("The reason")
+    names: Mapped[object] = _column("Segment number → name")
+    decided_at: Mapped[datetime] = _column("When")
+
+
+_add_measures(Runs, MEASURES)
+_add_measures(Evidence, EVIDENCE)
 
 # The migrations define the views; this is what they are for.
 VIEWS = {
+    "verdicts": "The answer of each finished sweep.",
     "run_results": "Every run of every sweep.",
     "k_curve": "The best run of each k, with its evidence.",
     "init_comparison": "Each init at each k, without refined runs.",

@@ -1,5 +1,6 @@
 """Opening a store at the right schema version."""
 
+import re
 from importlib import resources
 from pathlib import Path
 
@@ -7,7 +8,9 @@ import sqlalchemy as sa
 
 from tracker.errors import KtrackError
 from tracker.store.database import Store
-from tracker.store.models import VERSION_TABLE
+from tracker.store.engines import create_engine, is_read_only
+
+VERSION_TABLE = "ktrack_version"
 
 
 class NoStore(KtrackError):
@@ -25,7 +28,12 @@ def open_store(url: str, *, create: bool = False) -> Store:
             f"The shared store at {store.location} has schema {current}, and this ktrack needs "
             f"{known[-1]}. Back it up, then run `ktrack db upgrade`."
         )
-    if current != known[-1]:
+    if current != known[-1] and is_read_only(store.file):
+        store.engine = create_engine(store.url, in_memory=True)
+        _migrate(store)
+        with store.connection() as connection:
+            connection.exec_driver_sql("PRAGMA query_only = ON")
+    elif current != known[-1]:
         upgrade(store)
     return store
 
@@ -55,16 +63,29 @@ def revision(store: Store) -> str | None:
 
 
 def upgrade(store: Store) -> None:
-    """Run the migrations in one transaction, so that a kill leaves the store as it was."""
-    from alembic import command
-    from alembic.config import Config
-
     with store.exclusive("upgrade"):
         if store.file:
             with store.connection() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        with store.writing() as connection:
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(migrations()).replace("%", "%%"))
-            config.set_main_option("path_separator", "os")
+        _migrate(store)
+
+
+def _migrate(store: Store) -> None:
+    """In one transaction, so that a kill leaves the store as it was."""
+    from alembic import command
+    from alembic.config import Config
+
+    with store.writing() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(migrations()).replace("%", "%%"))
+        config.set_main_option("path_separator", "os")
+        try:
             command.upgrade(config, "head")
+        except sa.exc.DBAPIError as error:
+            if not (taken := re.search(r'(\w+)"? already exists', str(error.orig))):
+                raise
+            raise KtrackError(
+                f"The database at {store.location} already has a table or view '{taken[1]}', a "
+                "name that ktrack needs. Rename it, or give ktrack a database of its own in "
+                "KTRACK_DB_URL. Nothing was changed."
+            ) from None

@@ -1,164 +1,179 @@
 """Everything that changes the store. Each function is one transaction."""
 
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from tracker.errors import KtrackError
-from tracker.fits import Fit
-from tracker.measures import measure_run
-from tracker.specs import Row, Start
-from tracker.store import models
+from tracker.core.fit import Fit
+from tracker.core.identity import library_versions
+from tracker.core.limits import FEWEST_ROWS_KEPT
+from tracker.core.run import Family, Run, Start
+from tracker.core.sweep import Outcome, Plan, Sweep
+from tracker.errors import KtrackError, spell
+from tracker.store import models, reads
 from tracker.store.database import Store
-from tracker.store.models import runs, sweep_runs, sweeps
+from tracker.store.models import Datasets, Decisions, Runs, SweepRuns, Sweeps
 
 
-def begin_sweep(store: Store, sweep: Row, name: str | None, dataset: Row, sample: Row) -> int:
-    """The id of the sweep with this fingerprint (and this name, if given), new if need be."""
+class Deleted(NamedTuple):
+    runs_deleted: int
+    runs_kept: int  # for the other sweeps that share them
+
+
+def begin_sweep(store: Store, plan: Plan, name: str | None) -> Sweep:
+    """The sweep of this plan (and with this name, if given), new if need be."""
     now = datetime.now(UTC)
+    alike = Sweeps.fingerprint.in_([plan.fingerprint, ""]) & (Sweeps.dataset_id == plan.dataset_id)
+    query = reads.SWEEPS.where(Sweeps.name == name if name else alike).order_by(Sweeps.id)
     with store.writing() as connection:
-        same = sweeps.c.name == name if name else sweeps.c.fingerprint == sweep["fingerprint"]
-        found = connection.execute(sa.select(sweeps).where(same).order_by(sweeps.c.id)).first()
-        if found and found.fingerprint != sweep["fingerprint"]:
+        found = reads.values(connection, query, Sweep)
+        if same := next((sweep for sweep in found if _follows(sweep, plan)), None):
+            seen = {"last_run_at": now, "fingerprint": plan.fingerprint, "source": plan.source}
+            connection.execute(sa.update(Sweeps).filter_by(id=same.id).values(seen))
+            return same
+        if name and found:
             raise KtrackError(
-                f"--name: '{name}' is a sweep of other data or options. Pick another name, or "
-                "delete that sweep."
+                f"{spell('name')}: '{name}' is a sweep of other data or options. Pick another "
+                "name, or delete that sweep."
             )
-        if found:
-            connection.execute(sweeps.update().filter_by(id=found.id).values(last_run_at=now))
-            return int(found.id)
-        if not connection.scalar(sa.select(models.datasets.c.id).filter_by(id=dataset["id"])):
-            connection.execute(models.datasets.insert(), dataset)
-        row = sweep | {
-            "name": name or _free_name(connection, sweep["name"]),
-            "uid": uuid.uuid4().hex,
-            "created_at": now,
-            "last_run_at": now,
-        }
-        new = connection.execute(sweeps.insert().returning(sweeps.c.id), row).one()
-        connection.execute(models.plot_samples.insert(), sample | {"sweep_id": new.id})
-        return int(new.id)
+        if not connection.scalar(sa.select(Datasets.id).filter_by(id=plan.dataset_id)):
+            _insert(connection, Datasets, [plan], id=plan.dataset_id)
+        name, uid = name or _free_name(connection, plan.dataset), uuid.uuid4().hex
+        _insert(connection, Sweeps, [plan], name=name, uid=uid, created_at=now, last_run_at=now)
+        return reads.values(connection, reads.SWEEPS.where(Sweeps.name == name), Sweep)[0]
 
 
-def adopt_runs(store: Store, sweep_id: int, family: Row, plan: Collection[Start]) -> list[Start]:
-    """Give the sweep the planned runs that are stored already, and return the rest.
-
-    `family` is the part of a run's key that a sweep's runs have in common.
-    """
+def adopt_runs(store: Store, sweep_id: int, family: Family, starts: Collection[Start]) -> list[Run]:
+    """Give the sweep those of the runs that are stored already, and return them."""
     with store.writing() as connection:
-        return _adopt(connection, sweep_id, family, plan)
+        return _adopt(connection, sweep_id, family, starts)
 
 
-def add_runs(store: Store, sweep_id: int, family: Row, fits: Sequence[Fit], versions: Row) -> None:
-    """Store finished runs, except any that another process stored first."""
-    shared = family | {"versions": versions, "created_at": datetime.now(UTC)}
-    by_start = {fit.start: fit for fit in fits}
-    rows = {fit.start: shared | fit.start._asdict() | measure_run(fit) for fit in fits}
+def add_runs(store: Store, sweep_id: int, family: Family, batch: Sequence[tuple[Run, Fit]]) -> None:
+    """Store finished runs, except any that are there already."""
+    shared = vars(family) | {"versions": library_versions(), "created_at": datetime.now(UTC)}
+    fits = {fit.start: fit for _, fit in batch}
     with store.writing() as connection:
-        new = _adopt(connection, sweep_id, family, by_start)
-        if not new:
+        known = {run.start for run in _adopt(connection, sweep_id, family, fits)}
+        if rows := [vars(run) | shared for run, fit in batch if fit.start not in known]:
+            insert = sa.insert(Runs).returning(Runs.id, Runs.k, Runs.init, Runs.seed)
+            ids = {
+                run_id: Start._make(start) for run_id, *start in connection.execute(insert, rows)
+            }
+            clusters = [row for i, start in ids.items() for row in _cluster_rows(i, fits[start])]
+            connection.execute(sa.insert(models.Clusters), clusters)
+            _link(connection, sweep_id, ids)
+
+
+def finish_sweep(store: Store, sweep_id: int, outcome: Outcome) -> None:
+    """Store the verdict with all that it rests on, unless another process was first."""
+    unfinished = sa.update(Sweeps).filter_by(id=sweep_id, finished_at=None)
+    with store.writing() as connection:
+        _require(connection, sweep_id)
+        if not connection.execute(unfinished.values(finished_at=datetime.now(UTC))).rowcount:
             return
-        insert = runs.insert().returning(runs.c.id, runs.c.k, runs.c.init, runs.c.seed)
-        stored = connection.execute(insert, [rows[start] for start in new])
-        ids = {Start(*start): run_id for run_id, *start in stored}
-        clusters = [row for start in new for row in _cluster_rows(ids[start], by_start[start])]
-        connection.execute(models.clusters.insert(), clusters)
-        _link(connection, sweep_id, ids.values())
+        for each in outcome.evidence:
+            labels = outcome.sample.labels[each.k]
+            _insert(connection, models.Evidence, [each], sweep_id=sweep_id, sample_labels=labels)
+        _insert(connection, models.Segments, outcome.clusters, sweep_id=sweep_id)
+        _insert(connection, models.Profiles, outcome.profiles, sweep_id=sweep_id)
+        _insert(connection, models.Samples, [outcome.sample], sweep_id=sweep_id)
+        _insert(connection, models.Verdicts, [outcome.verdict], sweep_id=sweep_id)
 
 
-def add_evidence(
-    store: Store, sweep_id: int, evidence: Row, segments: list[Row], profiles: list[Row]
+def add_decision(
+    store: Store, sweep_id: int, k: int, why: str, rename: Callable[[Any], dict[str, str]]
 ) -> None:
-    key = {"sweep_id": sweep_id, "k": evidence["k"]}
+    """`rename` is given the names that this k has at the moment of writing."""
+    own = sa.select(Decisions.names).filter_by(sweep_id=sweep_id, k=k)
     with store.writing() as connection:
         _require(connection, sweep_id)
-        if connection.scalar(sa.select(models.evidence.c.k).filter_by(**key)):
-            return
-        tables = {models.evidence: [evidence], models.segments: segments, models.profiles: profiles}
-        for table, rows in tables.items():
-            if rows:
-                connection.execute(table.insert(), [row | key for row in rows])
+        names = rename(connection.scalar(own.order_by(Decisions.id.desc()).limit(1)) or {})
+        row = sa.insert(Decisions).values(sweep_id=sweep_id, k=k, why=why, names=names)
+        connection.execute(row.values(decided_at=datetime.now(UTC)))
 
 
-def finish_sweep(store: Store, sweep_id: int) -> None:
+def delete_sweep(store: Store, sweep_id: int) -> Deleted:
+    """Delete a sweep and the runs that no other sweep has."""
+    count = sa.select(sa.func.count()).where(SweepRuns.sweep_id == sweep_id)
     with store.writing() as connection:
-        unfinished = sweeps.update().filter_by(id=sweep_id, finished_at=None)
-        connection.execute(unfinished.values(finished_at=datetime.now(UTC)))
+        dataset_id, total = _require(connection, sweep_id), connection.execute(count).scalar_one()
+        connection.execute(sa.delete(Sweeps).filter_by(id=sweep_id))
+        unshared = ~sa.exists().where(SweepRuns.run_id == Runs.id)
+        gone = connection.execute(sa.delete(Runs).filter_by(dataset_id=dataset_id).where(unshared))
+        unused = ~sa.exists().where(Sweeps.dataset_id == dataset_id)
+        connection.execute(sa.delete(Datasets).filter_by(id=dataset_id).where(unused))
+        return Deleted(gone.rowcount, total - gone.rowcount)
 
 
-def add_decision(store: Store, sweep_id: int, k: int, why: str, names: dict[str, str]) -> None:
-    row = {"sweep_id": sweep_id, "k": k, "why": why, "names": names}
-    with store.writing() as connection:
-        _require(connection, sweep_id)
-        connection.execute(models.decisions.insert(), row | {"decided_at": datetime.now(UTC)})
+def _follows(sweep: Sweep, plan: Plan) -> bool:
+    """A sweep from schema 0001 has no fingerprint, and is known by what it stored."""
+    if sweep.fingerprint:
+        return sweep.fingerprint == plan.fingerprint
+    parts = ("dataset_id", "options", "recipe", "roles")
+    return all(getattr(sweep, part) == getattr(plan, part) for part in parts)
 
 
-def delete_sweep(store: Store, sweep_id: int) -> int:
-    """Delete a sweep and the runs that no other sweep has; return how many runs went."""
-    with store.writing() as connection:
-        dataset_id = _require(connection, sweep_id)
-        connection.execute(sweeps.delete().filter_by(id=sweep_id))
-        unshared = ~sa.exists().where(sweep_runs.c.run_id == runs.c.id)
-        gone = connection.execute(runs.delete().filter_by(dataset_id=dataset_id).where(unshared))
-        unused = ~sa.exists().where(sweeps.c.dataset_id == dataset_id)
-        connection.execute(models.datasets.delete().filter_by(id=dataset_id).where(unused))
-        return gone.rowcount
+def _insert(
+    connection: sa.Connection, model: type[models.Base], values: Iterable[object], **more: object
+) -> None:
+    """A row per value, from those of its fields that the table has."""
+    if rows := [vars(value) | more for value in values]:
+        names = rows[0].keys() & model.__table__.c.keys()
+        connection.execute(sa.insert(model), [{name: row[name] for name in names} for row in rows])
 
 
 def _require(connection: sa.Connection, sweep_id: int) -> str:
-    dataset_id = connection.scalar(sa.select(sweeps.c.dataset_id).filter_by(id=sweep_id))
+    dataset_id = connection.scalar(sa.select(Sweeps.dataset_id).filter_by(id=sweep_id))
     if dataset_id is None:
         raise KtrackError("The sweep was deleted meanwhile.")
-    return str(dataset_id)
+    return dataset_id
 
 
 def _free_name(connection: sa.Connection, stem: str) -> str:
-    alike = sweeps.c.name.startswith(stem, autoescape=True)
-    taken = set(connection.scalars(sa.select(sweeps.c.name).where(alike)))
+    alike = Sweeps.name.startswith(stem, autoescape=True)
+    taken = set(connection.scalars(sa.select(Sweeps.name).where(alike)))
     names = (f"{stem}-{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
     return next(name for name in names if name not in taken)
 
 
 def _adopt(
-    connection: sa.Connection, sweep_id: int, family: Row, plan: Collection[Start]
-) -> list[Start]:
+    connection: sa.Connection, sweep_id: int, family: Family, starts: Collection[Start]
+) -> list[Run]:
     _require(connection, sweep_id)
-    seeds = {start.seed for start in plan}
-    linked = sa.exists().where(sweep_runs.c.sweep_id == sweep_id, sweep_runs.c.run_id == runs.c.id)
-    query = sa.select(runs.c.id, linked, runs.c.k, runs.c.init, runs.c.seed).select_from(runs)
-    query = query.filter_by(**family).where(
-        runs.c.k.in_({start.k for start in plan}),
-        runs.c.init.in_({start.init for start in plan}),
-        runs.c.seed.between(min(seeds, default=0), max(seeds, default=0)),
+    seeds, wanted = {start.seed for start in starts}, set(starts)
+    query = reads.RUNS.filter_by(**vars(family)).where(
+        Runs.k.in_({start.k for start in starts}),
+        Runs.init.in_({start.init for start in starts}),
+        Runs.seed.between(min(seeds, default=0), max(seeds, default=0)),
     )
-    stored = {Start(*start): (run_id, own) for run_id, own, *start in connection.execute(query)}
-    found = (stored[start] for start in plan if start in stored)
-    _link(connection, sweep_id, [run_id for run_id, own in found if not own])
-    return [start for start in plan if start not in stored]
+    found = [run for run in reads.values(connection, query, Run) if run.start in wanted]
+    if found:
+        own = set(connection.scalars(sa.select(SweepRuns.run_id).filter_by(sweep_id=sweep_id)))
+        _link(connection, sweep_id, {run.run_id for run in found} - own)
+    return found
 
 
-def _link(connection: sa.Connection, sweep_id: int, run_ids: Collection[int]) -> None:
-    if run_ids:
-        links = [{"sweep_id": sweep_id, "run_id": run_id} for run_id in run_ids]
-        connection.execute(sweep_runs.insert(), links)
+def _link(connection: sa.Connection, sweep_id: int, run_ids: Iterable[int | None]) -> None:
+    if links := [{"sweep_id": sweep_id, "run_id": run_id} for run_id in run_ids]:
+        connection.execute(sa.insert(SweepRuns), links)
 
 
-def _cluster_rows(run_id: int, fit: Fit) -> list[Row]:
+def _cluster_rows(run_id: int, fit: Fit) -> list[dict[str, object]]:
     silhouettes = dict(enumerate(fit.silhouette.per_cluster if fit.silhouette else []))
-    columns = (fit.sizes, fit.centroids, fit.squares, fit.distances)
+    columns = (column.tolist() for column in (fit.sizes, fit.centroids, fit.squares, fit.distances))
     return [
         {
             "run_id": run_id,
             "cluster": cluster,
             "size": size,
-            "centroid": centroid,
+            "centroid": centroid if size >= FEWEST_ROWS_KEPT else [],
             "sum_of_squares": squares,
             "mean_distance": distances / size if size else None,
             "silhouette": silhouettes.get(cluster),
         }
-        for cluster, (size, centroid, squares, distances) in enumerate(
-            zip(*(column.tolist() for column in columns), strict=True)
-        )
+        for cluster, (size, centroid, squares, distances) in enumerate(zip(*columns, strict=True))
     ]

@@ -1,0 +1,112 @@
+"""Every option, declared once: the command line, `tracker.run` and the stored command follow."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import partial
+from typing import Any
+
+from tracker.core import parsing
+from tracker.core.limits import DEFAULT_MAX_K, MAX_RUNS
+from tracker.core.parsing import codes, label, names, one_of, positive
+from tracker.core.run import INITS, FitSettings
+from tracker.errors import KtrackError, flag
+
+SCALES = ("standard", "robust", "log", "none")
+
+
+def _option(
+    default: object, doc: str, parse: Callable[[Any, str], object] | None = None, **more: bool
+) -> Any:
+    """More: `repeated` on the command line; `incidental` if it has no bearing on the result."""
+    return field(default=default, metadata={"doc": doc, "parse": parse, **more})
+
+
+def _among(*known: str) -> Callable[[str, str], str]:
+    return partial(one_of, known=known)
+
+
+def _inits(given: object, option: str) -> tuple[str, ...]:
+    return tuple(sorted(one_of(name, option, INITS) for name in names(given) or [""]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What a file cannot say about itself."""
+
+    sheet: str | None = _option(None, "The workbook's sheet to read.")
+    missing: tuple[str, ...] = _option(
+        (), "A value that means 'missing', such as -200. May be repeated.", codes, repeated=True
+    )
+    decimal: str | None = _option(
+        None, "The decimal mark, . or , where the file leaves it open.", _among(".", ",")
+    )
+    header: bool | None = _option(None, "Whether a row names the columns.")
+    skip_bad_rows: bool = _option(False, "Leave out lines with the wrong number of cells.")
+
+    def __post_init__(self) -> None:
+        """Values come as users write them, and are checked before any work is done."""
+        for option in fields(self):
+            value, parse = getattr(self, option.name), option.metadata["parse"]
+            parsed = (
+                option.default if value is None else parse(value, option.name) if parse else value
+            )
+            object.__setattr__(self, option.name, parsed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Reading):
+    k: list[int] | None = _option(
+        None, "Such as 1-12 or 2,4,8. By default 1-12, wider if need be.", parsing.ks
+    )
+    init: tuple[str, ...] = _option(INITS, "The inits to compare.", _inits)
+    seeds: int = _option(10, "Starts per k and init, with seeds from 0.", positive)
+    scale: str = _option(
+        "standard", "standard, robust, log or none. Several give one sweep each.", _among(*SCALES)
+    )
+    features: tuple[str, ...] = _option((), "Cluster on these columns only.", names)
+    ignore: tuple[str, ...] = _option((), "Columns to leave out altogether.", names)
+    id: tuple[str, ...] = _option((), "Columns that identify rows.", names)
+    truth: str | None = _option(None, "A column of known labels to score against.")
+    name: str | None = _option(None, "The sweep's name; by default the table's.", label)
+    align: str | None = _option(None, "Number the segments as this sweep does.")
+    quick: bool = _option(False, "No refinement, gap, stability or report.")
+    algorithm: str = _option(
+        "lloyd", "lloyd, or minibatch for very long tables.", _among("lloyd", "minibatch")
+    )
+    max_iter: int = _option(300, "The most iterations that a fit may make.", positive)
+    workers: int | None = _option(
+        None, "Threads; by default one per core.", positive, incidental=True
+    )
+    scheduler: str | None = _option(None, "Fit on this Dask cluster.", incidental=True)
+    mlflow: bool = _option(True, "Whether to mirror the sweep in MLflow.", incidental=True)
+    progress: bool = _option(True, "Whether to show progress.", incidental=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check_size(len(self.k or range(DEFAULT_MAX_K)))
+
+    @property
+    def fit(self) -> FitSettings:
+        return FitSettings(self.algorithm, self.max_iter)
+
+    def check_size(self, k_count: int) -> None:
+        if (runs := k_count * len(self.init) * self.seeds) > MAX_RUNS:
+            raise KtrackError(f"That is {runs:,} runs; the limit for one sweep is {MAX_RUNS:,}.")
+
+    def command(self, data: str) -> str:
+        """The `ktrack run` that has these options."""
+        words = ["ktrack run", shlex.quote(data)]
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if value != option.default and not option.metadata.get("incidental"):
+                each = value if option.metadata.get("repeated") else [as_typed(value)]
+                words += [flag(option.name, one) for one in each]
+        return " ".join(words)
+
+
+def as_typed(value: object) -> object:
+    """A parsed value as it is written on the command line."""
+    if isinstance(value, list):
+        return parsing.format_ks(value)
+    return ",".join(value) or None if isinstance(value, tuple) else value

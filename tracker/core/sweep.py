@@ -1,0 +1,161 @@
+"""A sweep: as planned, as the engine finishes it, as stored, and as read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from tracker.core.curve import Evidence, Point, curve_of
+from tracker.core.recipe import Recipe
+from tracker.core.run import Run
+from tracker.core.segment import Profile, Sample, Segment
+from tracker.core.verdict import InitComparison, Verdict
+
+Role: TypeAlias = Literal["feature", "id", "describe", "truth", "set aside"]
+
+
+@dataclass(frozen=True)
+class ColumnRole:
+    column: str
+    role: Role
+    reason: str
+    filled: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grid:
+    """The options, as they were settled for one table."""
+
+    k: list[int]
+    init: list[str]
+    seeds: int
+    scale: str
+    quick: bool
+    truth: str | None
+    algorithm: str
+    max_iter: int
+    aligned: bool = False
+
+    @property
+    def plain(self) -> dict[str, str]:
+        """The settings that are one word each."""
+        names = ("scale", "seeds", "algorithm", "max_iter", "quick")
+        return {name: str(getattr(self, name)) for name in names}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    fingerprint: str
+    dataset: str
+    dataset_id: str
+    n_rows: int
+    n_features: int
+    total_ss: float
+    source: str | None  # a digest of the file's path
+    options: Grid
+    recipe: Recipe
+    roles: list[ColumnRole]
+    notes: list[str]
+    probe: list[float]
+    command: str
+    versions: dict[str, str]
+    planned_runs: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    evidence: list[Evidence]
+    clusters: list[Segment]
+    profiles: list[Profile]
+    sample: Sample
+    verdict: Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep(Plan):
+    id: int
+    name: str
+    uid: str
+    created_at: datetime
+    finished_at: datetime | None
+
+    @property
+    def resume_hint(self) -> str:
+        return f"Run it again to resume: {self.command}"
+
+
+@dataclass(frozen=True)
+class Decision:
+    k: int
+    why: str
+    names: dict[str, str]  # by segment number
+    decided_at: datetime
+
+
+@dataclass(frozen=True)
+class History:
+    """What is stored about one sweep. The bulky parts are read when they are called for."""
+
+    sweep: Sweep
+    runs: list[Run]
+    evidence: list[Evidence]
+    clusters: list[Segment]
+    verdict: Verdict | None  # None while it is unfinished
+    decisions: list[Decision]  # oldest first
+    sample: Callable[[], Sample]
+    profiles: Callable[[int], list[Profile]]
+
+    @cached_property
+    def curve(self) -> dict[int, Point]:
+        return curve_of(self.runs, self.evidence)
+
+    def segments(self, k: int) -> list[Segment]:
+        """In order, each with the name that the latest decision for this k gave it."""
+        names = next((each.names for each in reversed(self.decisions) if each.k == k), {})
+        found = sorted((c for c in self.clusters if c.k == k and c.segment), key=lambda c: c.number)
+        return [replace(each, name=names.get(str(each.segment))) for each in found]
+
+    def outliers(self, k: int) -> list[Segment]:
+        return [each for each in self.clusters if each.k == k and each.segment is None]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A sweep's history and what follows from it."""
+
+    history: History
+    verdict: Verdict
+    inits: InitComparison  # over all k
+    inits_by_k: dict[int, InitComparison]
+    cautions: list[str]  # what could change the reader's mind
+    notes: list[str]  # what was done
+
+    @property
+    def sweep(self) -> Sweep:
+        return self.history.sweep
+
+    @property
+    def decision(self) -> Decision | None:
+        return self.history.decisions[-1] if self.history.decisions else None
+
+    @property
+    def chosen_k(self) -> int:
+        """The k that report, predict and export follow."""
+        return self.decision.k if self.decision else self.verdict.k
+
+
+@dataclass(frozen=True)
+class Agreement:
+    a: str
+    b: str
+    shared_rows: int
+    adjusted_rand: float | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    analyses: list[Analysis]
+    differences: dict[str, list[str]]  # by setting, its value in each sweep
+    agreement: list[Agreement]
+    inits: InitComparison

@@ -1,0 +1,137 @@
+"""MLflow's own process. It starts while the sweep computes, can be given up on when it hangs, and
+leaves the MLflow state of a user's notebook alone.
+
+Not `multiprocessing`, whose fresh processes run the user's script again.
+"""
+
+import gc
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from typing import IO, Any, Concatenate, ParamSpec, Self, TypeVar, cast
+
+from tracker.errors import KtrackError, first_line
+from tracker.mirror import connect
+from tracker.mirror.actions import Actions
+from tracker.settings import Settings
+from tracker.system.progress import Progress
+
+_Given = ParamSpec("_Given")
+_Answer = TypeVar("_Answer")
+# Seconds of silence after which MLflow counts as hanging: when it is a side effect, and when it
+# is what the user asked for.
+BRIEF, PATIENT = 5, 30
+
+
+class Mirror:
+    def __init__(
+        self,
+        settings: Settings,
+        patience: int = PATIENT,
+        *,
+        enabled: bool = True,
+        shown: bool = True,
+    ) -> None:
+        self.progress, self.process = Progress(shown), None
+        if enabled:
+            connect.require_apart(settings)
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+                env=connect.environment(),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C is for this process, which then ends that one
+            )
+            _send((settings, patience), self.process.stdin)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.process:
+            self.process.kill()
+            with suppress(OSError):
+                self.process.__exit__(None, None, None)
+
+    def begin(self, action: Callable[..., object], *arguments: object) -> None:
+        """Start an action without waiting. If it fails, a later one finds that out again."""
+        if self.process:
+            _send((action, arguments, False), self.process.stdin)
+
+    def ask(
+        self,
+        action: Callable[Concatenate[Actions, _Given], _Answer],
+        *arguments: _Given.args,
+        **_: _Given.kwargs,
+    ) -> _Answer:
+        assert self.process
+        _send((action, arguments, True), self.process.stdin)
+        with self.progress.bar("Writing to MLflow", None):
+            try:
+                answer, failure = pickle.load(cast(IO[bytes], self.process.stdout))
+            except EOFError:
+                failure = "its process ended unexpectedly"
+        if failure:
+            raise KtrackError(f"MLflow could not be updated: {failure.rstrip('.')}.")
+        return cast(_Answer, answer)
+
+    def sync_or_defer(self, sweep_id: int) -> bool:
+        """Whether MLflow is now up to date. If not, nothing is lost: the store is the record."""
+        try:
+            return bool(self.process and self.ask(Actions.sync, sweep_id))
+        except KtrackError as error:
+            print(f"{error} Everything is in the store; `ktrack sync` is due.", file=sys.stderr)
+            return False
+
+
+def serve() -> None:
+    gc.set_threshold(200_000)  # importing and building rows make many objects, and little garbage
+    # Retries would take minutes; `ktrack sync` is the retry.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    answers, progressed = os.fdopen(os.dup(1), "wb"), threading.Event()
+    os.dup2(2, 1)  # MLflow prints
+    settings, patience = pickle.load(sys.stdin.buffer)
+    actions, worker = Actions(settings, progressed.set), ThreadPoolExecutor(1)
+
+    def answer(task: Future[object]) -> None:
+        """MLflow hangs if it reports no progress and uses no processor time either."""
+        while True:
+            progressed.clear()
+            used = time.process_time()
+            if wait([task], patience).done:
+                error = task.exception()
+                return _send((None, _cause(error)) if error else (task.result(), None), answers)
+            if not progressed.is_set() and time.process_time() - used < 0.1:
+                _send((None, f"no answer for {patience} seconds"), answers)
+                os._exit(1)
+
+    worker.submit(connect.preload, settings)
+    task: Future[object] = Future()
+    with suppress(EOFError):
+        while True:
+            action, arguments, awaited = pickle.load(sys.stdin.buffer)
+            task.cancel()  # if it is still waiting, it was only to get ahead
+            task = worker.submit(action, actions, *arguments)
+            if awaited:
+                threading.Thread(target=answer, args=[task]).start()
+    os._exit(0)  # ktrack has gone
+
+
+def _send(message: object, pipe: Any) -> None:
+    with suppress(OSError):  # if the other side has given up, its last answer says why
+        pickle.dump(message, pipe)
+        pipe.flush()
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost error says what happened; the outer ones say where, at length."""
+    while inner := error.__cause__ or (not error.__suppress_context__ and error.__context__):
+        error = inner
+    return first_line(error)[:300]

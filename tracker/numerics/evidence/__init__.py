@@ -1,0 +1,1 @@
+"""What shows whether clusters are real."""

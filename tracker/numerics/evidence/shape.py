@@ -1,0 +1,141 @@
+"""Are these clusters real? Density valleys between neighbours, and how well ellipsoids fit."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial.distance import cdist
+
+from tracker.core.arrays import Floats, Ints, Labels
+from tracker.core.limits import WIDEST_DEFAULT_K, smallest_segment
+from tracker.core.run import FitSettings
+from tracker.numerics.evidence import ellipsoids, valleys
+from tracker.numerics.kmeans import Points, best_of, nearest, sample_rows
+
+_ROWS = 10_000
+# Ellipsoids are fitted on principal axes. With fewer rows for each, they find valleys in noise.
+_MOST_AXES, _ROWS_PER_AXIS = 8, 20
+_NEIGHBOURS = 4
+# In deviations. A yes/no column passes it when about one row in eight says yes.
+_WIDEST_STEP = 3
+
+
+class Shape(NamedTuple):
+    # The strengths of k - 1 valleys, weakest first: joining across each leaves one peak fewer.
+    valleys: list[float]
+    depth: float | None  # of the shallowest valley between neighbouring k-means centers
+    icl: float | None
+
+
+class Shapes:
+    """A sample of the table, with whole-number columns blurred over their step.
+
+    Unblurred, the empty space between a rating of 3 and one of 4 would count as a valley.
+    """
+
+    def __init__(self, points: Points) -> None:
+        self.points = _without_copies(points.sample(sample_rows(points.n, _ROWS)))
+        self.blurred = self.points.matrix - self.points.origin
+        random = np.random.default_rng(0)
+        for column in self.blurred.T:
+            column[:] = _blurred(column, random)
+        flattened = self.blurred / math.sqrt(points.variance)
+        axes = min(max(self.points.n // _ROWS_PER_AXIS, 2), _MOST_AXES)
+        if points.width > axes:
+            from sklearn.decomposition import PCA
+
+            flattened = PCA(axes, random_state=0).fit_transform(flattened)
+        self.flattened = np.ascontiguousarray(flattened.T)
+
+    def of(self, centers: Floats, segments: Ints) -> Shape:
+        """The valleys are those between the clusters listed in `segments`."""
+        labels = nearest(self.points.matrix, centers).labels
+        fitted = ellipsoids.fit(self.flattened, labels, len(centers))
+        icl = fitted.icl if fitted else None
+        if len(segments) < 2:
+            return Shape([], None, icl)
+        pairs = _neighbours(centers[segments])
+        strengths, depths = self._between_centers(centers, labels, segments[pairs])
+        if fitted:  # ellipsoids find the valleys beside long or tilted clusters
+            strengths = np.maximum(strengths, self._between_ellipsoids(fitted, segments[pairs]))
+        return Shape(_merges(pairs, strengths), float(depths.min()), icl)
+
+    def probe(self, k: int) -> list[float]:
+        """The valleys of a quick fit, to see whether there are more peaks than searched for."""
+        best = best_of(self.points, k, range(2), FitSettings(max_iter=30))
+        sizes = np.bincount(best.labels, minlength=k)
+        return self.of(best.centers, segments_among(sizes)).valleys
+
+    def _between_centers(self, centers: Floats, labels: Labels, pairs: Ints) -> valleys.Valleys:
+        squares = cdist(centers - self.points.origin, self.blurred, "sqeuclidean")
+        each = [valleys.cluster(np.flatnonzero(labels == c), own) for c, own in enumerate(squares)]
+        apart = cdist(centers, centers, "sqeuclidean")
+
+        def histograms(a: int, b: int) -> Ints:
+            centers_off = valleys.place(apart[a], apart[b], apart[a, b])[1]
+            return valleys.histograms(each[a], each[b], apart[a, b], centers_off[labels])
+
+        return valleys.measure([histograms(a, b) for a, b in pairs])
+
+    def _between_ellipsoids(self, fitted: ellipsoids.Ellipsoids, pairs: Ints) -> Floats:
+        """Each pair is measured in the units in which its mean shape is round."""
+        members = [np.flatnonzero(fitted.labels == c) for c in range(len(fitted.means))]
+
+        def histograms(pair: Ints) -> Ints:
+            whitener = ellipsoids.whiteners(fitted.shapes[pair].mean(axis=0))
+            a, b = (
+                valleys.cluster(members[c], ellipsoids.squares(self.flattened, mean, whitener))
+                for c, mean in zip(pair, fitted.means[pair], strict=True)
+            )
+            return valleys.histograms(
+                a, b, np.sum((whitener @ np.subtract(*fitted.means[pair])) ** 2)
+            )
+
+        return valleys.measure([histograms(pair) for pair in pairs]).strengths
+
+
+def segments_among(sizes: Ints) -> Ints:
+    """The clusters that are more than a few outliers."""
+    return np.flatnonzero(sizes >= min(smallest_segment(int(sizes.sum())), sizes.max()))
+
+
+def _without_copies(points: Points) -> Points:
+    """If most rows were copied, as a join does, divide the copies out: each row would be a peak.
+
+    Whole numbers repeat by chance, but two columns that differ in nearly every row do not.
+    """
+    rows = points.matrix.view(f"V{points.matrix.strides[0]}").ravel()
+    _, firsts, counts = np.unique(rows, return_index=True, return_counts=True)
+    copies = int(np.median(counts))
+    if copies == 1 or len(firsts) <= WIDEST_DEFAULT_K:
+        return points
+    varied = sum(len(np.unique(column)) > len(firsts) / 2 for column in points.matrix[firsts].T)
+    return points.sample(np.repeat(firsts, -(-counts // copies))) if varied > 1 else points
+
+
+def _blurred(column: Floats, random: np.random.Generator) -> Floats:
+    values = np.unique(column)
+    if not 1 < len(values) < len(column) / 2:
+        return column
+    step, shifts = np.median(np.diff(values)), random.uniform(-0.5, 0.5, len(column))
+    if step <= _WIDEST_STEP * column.std():
+        return np.asarray(column + step * shifts)
+    # Blurring every row of a rare flag would drown the other columns, so only flagged rows move.
+    return np.asarray(column - (column - np.median(column)) * (shifts + 0.5))
+
+
+def _neighbours(centers: Floats) -> Ints:
+    """Each center with its nearest few, and whatever more it takes to connect them all."""
+    apart = cdist(centers, centers, "sqeuclidean")
+    linked = minimum_spanning_tree(apart / apart.max() + 1).toarray() > 0
+    nearest_few = np.argsort(apart, axis=1, kind="stable")[:, 1 : _NEIGHBOURS + 1]
+    np.put_along_axis(linked, nearest_few, True, axis=1)
+    return np.argwhere(np.triu(linked | linked.T, 1))
+
+
+def _merges(pairs: Ints, strengths: Floats) -> list[float]:
+    """Single linkage on the valleys. The offset is there because scipy reads 0 as "no edge"."""
+    graph = np.zeros((pairs.max() + 1,) * 2)
+    graph[pairs[:, 0], pairs[:, 1]] = strengths + 1
+    return sorted((minimum_spanning_tree(graph).data - 1).tolist())

@@ -1,0 +1,1 @@
+"""Segments: describing and numbering them, and giving them to new rows."""

@@ -1,0 +1,116 @@
+"""Giving new rows the segments of a stored sweep."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from tracker.core.arrays import Flags, Floats, Ints, Labels
+from tracker.core.options import Reading
+from tracker.core.recipe import Recipe
+from tracker.core.segment import Segment
+from tracker.data.io import layout
+from tracker.data.io.numbers import NumberReader, as_text
+from tracker.data.io.sources import Source, explaining
+from tracker.data.roles import PREDICTED, Column, Names, Table
+from tracker.data.transformer import Transformer, usable_rows
+from tracker.errors import KtrackError, spell, suggestion
+from tracker.numerics.kmeans import nearest
+from tracker.segments.drift import Drift
+
+_ADDED = (*PREDICTED, "segment_name")
+
+
+class Segmenter:
+    """Arrays have one entry per segment."""
+
+    def __init__(self, recipe: Recipe, segments: list[Segment]) -> None:
+        self.recipe, self.transformer = recipe, Transformer(recipe)
+        self.centroids = np.array([segment.centroid for segment in segments])
+        self.numbers = np.array([segment.number for segment in segments])
+        self.outlier_distances = np.array([segment.outlier_distance for segment in segments])
+        self.names = [segment.name for segment in segments]
+
+    def label(self, source: Source, reading: Reading, drift: Drift) -> Iterator[pa.Table]:
+        """The source's columns with the segments added, a batch at a time."""
+        reader, rows = self.number_reader(reading, source.separator), 0
+        names: dict[str, str] = {}
+        with explaining(source.label):
+            for batch, following in itertools.pairwise(itertools.chain(source.batches(), [None])):
+                table = pa.Table.from_batches([batch])
+                names = names or self._find(table.column_names, source.label, source.named_columns)
+                cells = {name: table[found] for name, found in names.items()}
+                if not rows:
+                    reader.survey(cells)
+                columns = {name: self._read(name, cells[name], reader, rows) for name in names}
+                end = min(layout.totals(table) if following is None else (), default=len(table))
+                yield self._labelled(table, columns, end, drift)
+                rows += len(table)
+        if not rows:
+            raise KtrackError(f"{source.label} has no rows.")
+
+    def number_reader(self, reading: Reading, separator: str | None) -> NumberReader:
+        reading = replace(reading, missing=(*reading.missing, *self.recipe.missing))
+        return NumberReader(reading, separator)
+
+    def segments_of(self, table: Table) -> Ints:
+        """Each row's segment, or 0 for an outlier, which is in none of them."""
+        by_name = {column.name: column for column in table.columns}
+        names = self._find(list(by_name), f"{spell('align')}: {table.label}", named=True)
+        columns = {name: by_name[found] for name, found in names.items()}
+        for name, column in columns.items():
+            if column.numbers is None and not self.recipe.columns[name]:
+                raise KtrackError(f"{spell('align')}: column '{name}' no longer holds numbers.")
+        found, distance, _ = nearest(self.transformer(columns), self.centroids)
+        return np.where(self._too_far(found, distance), 0, self.numbers[found])
+
+    def _too_far(self, found: Labels, distance: Floats) -> Flags:
+        # The slack keeps rounding from flagging the rows of a segment without any spread.
+        return np.asarray(distance > self.outlier_distances[found] * (1 + 1e-9) + 1e-12)
+
+    def _find(self, present: list[str], label: str, named: bool) -> dict[str, str]:
+        """Feature → the new table's column. Without a header, position is all there is."""
+        wanted, known = self.recipe.columns, Names(present)
+        # In a table that was labelled before, a feature called `distance` has been renamed.
+        found = {
+            name: f"{name}_input"
+            if name in _ADDED and f"{name}_input" in present
+            else known.find(name)
+            for name in wanted
+        }
+        if absent := [name for name in wanted if not found[name]]:
+            if not named and len(present) == len(wanted):
+                return dict(zip(wanted, present, strict=True))
+            listed = ", ".join(f"'{name}'" for name in absent[:10])
+            others = known.all.keys() - set(found.values())
+            hint = suggestion(absent[0], others) if others else ""
+            hint = hint if hint.startswith("Did") else ""
+            raise KtrackError(f"{label} lacks the feature {listed}. {hint}".strip())
+        return {name: str(column) for name, column in found.items()}
+
+    def _read(self, name: str, cells: pa.ChunkedArray, reader: NumberReader, row: int) -> Column:
+        if self.recipe.columns[name]:
+            return Column(name, "feature", "", text=as_text(cells, reader.reading.missing))
+        return Column(name, "feature", "", reader.require(name, cells, reader.read(cells), row))
+
+    def _labelled(
+        self, table: pa.Table, columns: Mapping[str, Column], end: int, drift: Drift
+    ) -> pa.Table:
+        """Rows from `end` on are totals."""
+        matrix = self.transformer(columns)
+        usable = usable_rows(columns) & (np.arange(len(table)) < end)
+        found, distance, _ = nearest(matrix, self.centroids)
+        far = self._too_far(found, distance)
+        drift.add(matrix, columns, usable, far)
+        added = [pa.array(values, mask=~usable) for values in (self.numbers[found], distance, far)]
+        if any(self.names):
+            added.append(pa.array(self.names, pa.string()).take(pa.array(found, mask=~usable)))
+        names = table.column_names
+        for new in _ADDED[: len(added)]:  # a table that was labelled before keeps its old labels
+            old = new
+            while old in names:
+                old += "_input"
+            names = [old if name == new else name for name in names]
+        return pa.table([*table.columns, *added], [*names, *_ADDED[: len(added)]])

@@ -1,0 +1,56 @@
+"""From a sweep's stored history to what its reader should know."""
+
+from tracker.core.run import REFINED
+from tracker.core.sweep import Analysis, History
+from tracker.core.verdict import Verdict
+from tracker.errors import KtrackError
+from tracker.selection import inits
+from tracker.selection.verdict import Constraints, decide
+
+
+def analyse(history: History, constraints: Constraints | None = None) -> Analysis:
+    """With the stored verdict, unless there are constraints or the sweep is unfinished."""
+    sweep, verdict = history.sweep, history.verdict
+    if not history.runs:
+        raise KtrackError(f"'{sweep.name}' is unfinished and has no runs. {sweep.resume_hint}")
+    contests = inits.contests(history.runs)
+    overall = inits.compare(contests.values())
+    if verdict is None or constraints not in (None, Constraints()):
+        verdict = decide(history.curve, history.clusters, overall, sweep.probe, constraints)
+    by_k = {k: inits.compare([runs]) for k, runs in contests.items()}
+    return Analysis(history, verdict, overall, by_k, _cautions(history, verdict), _notes(history))
+
+
+def _cautions(history: History, verdict: Verdict) -> list[str]:
+    sweep, cautions = history.sweep, list(verdict.notes)
+    if sweep.finished_at is None:
+        stored = f"{len(history.runs):,} of {sweep.planned_runs:,} runs are stored"
+        cautions = [
+            f"This sweep is unfinished ({stored}), so the verdict may change. {sweep.resume_hint}"
+        ]
+    variances = {feature.name: feature.deviation**2 for feature in sweep.recipe.features}
+    widest = max(variances, key=variances.__getitem__)
+    if len(variances) > 1 and (share := variances[widest] / sum(variances.values())) > 0.9:
+        cautions.append(
+            f"'{widest}' holds {share:.1%} of the variance, so the other columns hardly count. "
+            "--scale standard weighs them equally."
+        )
+    # Far past the verdict, a tiny cluster is as likely a sliver of an ordinary one.
+    near = [verdict.k, *(k for k in sweep.options.k if k <= verdict.k + 2)]
+    if isolated := [c for c in next(filter(None, map(history.outliers, near)), []) if c.size]:
+        listed = (f"{c.size:,} row{'s' * (c.size > 1)} with {c.description}" for c in isolated[:3])
+        cautions.append(
+            f"At k = {isolated[0].k}, outliers form clusters of their own, which do not count "
+            f"as segments: {'; '.join(listed)}."
+        )
+    return cautions
+
+
+def _notes(history: History) -> list[str]:
+    notes = list(history.sweep.notes)
+    if stopped := sum(not run.converged for run in history.runs if run.init != REFINED):
+        notes.append(f"Runs that reached the iteration limit without converging: {stopped:,}.")
+    resampled = history.curve[max(history.curve)].resampled_rows
+    if resampled and resampled < history.sweep.n_rows:
+        notes.append(f"Gap and stability use a seeded sample of {resampled:,} rows.")
+    return notes

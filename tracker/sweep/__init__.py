@@ -1,0 +1,1 @@
+"""The engine: from a table to runs and a verdict. It knows no store; see `engine`."""

@@ -1,0 +1,1 @@
+"""The files and the terminal of the machine that ktrack runs on."""

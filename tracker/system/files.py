@@ -1,0 +1,55 @@
+"""Users' paths, and writing a file so that nothing is lost or laid open."""
+
+import hashlib
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeAlias
+
+from tracker.errors import KtrackError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def user_path(given: PathLike) -> Path:
+    """Every path that a user names comes through here."""
+    if url := re.match(r"([a-zA-Z][\w+.-]+):/", os.fspath(given)):
+        raise KtrackError(f"A path is needed here, not a {url[1]} URL.")
+    return Path(os.path.expanduser(given))  # noqa: PTH111  (pathlib fails on ~$book.xlsx)
+
+
+def path_digest(path: Path) -> str:
+    """Recognises a file's place without telling where that is."""
+    return hashlib.sha256(bytes(path.resolve())).hexdigest()
+
+
+@contextmanager
+def replacing(path: Path, drafts: Path | None = None, mode: int = 0o666) -> Iterator[Path]:
+    """Yield a draft, beside `path` or in `drafts`, which takes its place if the block succeeds.
+
+    It has the permissions of the file that it replaces, and else at most `mode`.
+    """
+    target = path.resolve()  # a link stays a link
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        raise KtrackError(f"{path} is not a file that may be written.")
+    draft = (drafts or target.parent) / f".{uuid.uuid4().hex[:8]}.{path.name}"
+    try:
+        draft.touch(0o600 if target.exists() else mode)
+        if target.exists():
+            with suppress(PermissionError, AttributeError):  # not a member; Windows
+                os.chown(draft, -1, target.stat().st_gid)
+            shutil.copystat(target, draft)
+        yield draft
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str, drafts: Path | None = None, mode: int = 0o666) -> None:
+    with replacing(path, drafts, mode) as draft:
+        draft.write_text(text, encoding="utf-8")

@@ -1,0 +1,71 @@
+"""`tracker.run`: the engine, with the store and MLflow as its sink."""
+
+import inspect
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from tracker.core.fit import Fit
+from tracker.core.options import Options
+from tracker.core.run import Family, Run, Start
+from tracker.core.sweep import Outcome, Plan
+from tracker.mirror.actions import Actions
+from tracker.mirror.process import BRIEF, Mirror
+from tracker.result import Result, load
+from tracker.settings import Settings
+from tracker.store import writes
+from tracker.store.schema import open_store
+from tracker.sweep.sink import Sink
+
+
+def run(data: Any, *, settings: Settings | None = None, **options: Any) -> Result:
+    """Sweep a frame, array, file or built-in table. The keywords are `ktrack run`'s options.
+
+    Calling it again with the same data and options resumes the sweep, or just loads it.
+    """
+    given, settings = Options(**options), settings or Settings()
+    # MLflow takes seconds to start, so it does that in its own process while this one works.
+    with Mirror(settings, BRIEF, enabled=given.mlflow, shown=given.progress) as mirror:
+        from tracker.data.io.sources import open_source
+        from tracker.data.roles import read_table
+
+        earlier = None if given.align is None else load(given.align, settings).segmenter()
+        table = read_table(open_source(data, given), given)
+        mirror.begin(Actions.open)  # only now, so that a bad table leaves nothing behind
+        from tracker.sweep import engine
+
+        recorder = Recorder(settings, given.name, mirror)
+        engine.sweep(table, given, recorder, earlier)
+        result = Result(settings, recorder.store, recorder.id, recorder.new_runs)
+        if not given.quick:
+            result.report()
+        result.mirrored = mirror.sync_or_defer(result.id)
+        return result
+
+
+_OWN = list(inspect.signature(run).parameters.values())[:-1]
+run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+    [*_OWN, *inspect.signature(Options).parameters.values()], return_annotation=Result
+)
+
+
+class Recorder(Sink):
+    def __init__(self, settings: Settings, name: str | None, mirror: Mirror) -> None:
+        self.settings, self.name, self.mirror, self.new_runs = settings, name, mirror, 0
+
+    def begin(self, plan: Plan) -> bool:
+        self.store = open_store(self.settings.db_url, create=True)
+        sweep = writes.begin_sweep(self.store, plan, self.name)
+        self.id = sweep.id
+        return sweep.finished_at is None
+
+    def adopt(self, family: Family, starts: Collection[Start]) -> list[Run]:
+        found = writes.adopt_runs(self.store, self.id, family, starts)
+        self.new_runs += len(starts) - len(found)
+        return found
+
+    def add(self, family: Family, batch: Sequence[tuple[Run, Fit]]) -> None:
+        writes.add_runs(self.store, self.id, family, batch)
+        self.mirror.begin(Actions.sync, self.id, False)
+
+    def finish(self, outcome: Outcome) -> None:
+        writes.finish_sweep(self.store, self.id, outcome)
