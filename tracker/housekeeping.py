@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 
 from tracker.errors import KtrackError, spell
 from tracker.settings import Settings
-from tracker.store import reads, schema, writes
+from tracker.store import reads, schema
 from tracker.store.database import Store
 from tracker.store.query import query
 
 if TYPE_CHECKING:
     from tracker.mirror.actions import Synced
     from tracker.result import Result
+    from tracker.store.writes import Deleted
 
 
 def sweeps(settings: Settings) -> list[reads.Listed]:
@@ -36,10 +37,11 @@ def sync(settings: Settings) -> list["Synced"]:
         return [mirror.ask(Actions.sync, sweep.id) for sweep in stored]
 
 
-def delete(result: "Result", *, mlflow: bool) -> writes.Deleted:
+def delete(result: "Result", *, mlflow: bool) -> "Deleted":
     from tracker.mirror.actions import Actions
     from tracker.mirror.process import Mirror
     from tracker.report.output import folder_of
+    from tracker.store.writes import delete_sweep
 
     sweep = result.history.sweep
     with Mirror(result.settings, enabled=mlflow) as mirror, result.store.mirroring(sweep.id):
@@ -49,7 +51,7 @@ def delete(result: "Result", *, mlflow: bool) -> writes.Deleted:
             except KtrackError as error:
                 advice = f"{spell('mlflow', False)} deletes it from the store alone"
                 raise KtrackError(f"{error} The sweep is still stored; {advice}.") from None
-        deleted = writes.delete_sweep(result.store, sweep.id)
+        deleted = delete_sweep(result.store, sweep.id)
     shutil.rmtree(folder_of(sweep, result.settings), ignore_errors=True)
     return deleted
 

@@ -10,7 +10,7 @@ from tracker.core.sweep import Analysis
 from tracker.report.blocks import COLOURS
 from tracker.report.charts.canvas import INK, MUTED, legend, over_k, short_number, shorten
 
-BLUE, ORANGE, GREEN, _, _, RED = COLOURS[:6]
+BLUE, ORANGE, _, _, _, RED = COLOURS[:6]
 _MARKERS = "os^Dv<>"
 
 
