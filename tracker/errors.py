@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 # One slash is enough, since a URL that was taken for a path has lost the other.
 _USERINFO_PASSWORD = re.compile(r"(:/{1,2}[^:/\s]*:|(?<!\S)[\w.-]+:(?=[^/\s]+@)).*@")
-_QUERY_PASSWORD = re.compile(r"(?i)\b((?:ssl)?password|pwd|token)=[^&;\s]+")
+_QUERY_PASSWORD = re.compile(r"(?i)\b((?:ssl)?password|pwd|token)=('.*'|\".*\"|{.*}|[^&;\s]+)")
 # These could move the cursor, retitle the window or reverse the text that follows.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 

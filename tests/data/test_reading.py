@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -359,5 +360,9 @@ def test_files_made_to_exhaust_memory_are_refused():
         file.writelines([b"1,2\n" * 1_000_000] * 30)
     with pytest.raises(KtrackError, match="unpacks"):
         prepared(Path("bomb.csv.gz"))
+    text = pa.DictionaryArray.from_arrays(np.zeros(5_000, np.int32), ["x" * 200_000])
+    pyarrow.parquet.write_table(pa.table({"a": np.arange(5_000), "text": text}), "bomb.parquet")
+    with pytest.raises(KtrackError, match="unpacks"):
+        prepared(Path("bomb.parquet"))
     with pytest.raises(KtrackError, match=r"line .* past the limit"):
         prepared("a,b\n1," + "2" * 5_000_000)

@@ -16,7 +16,7 @@ def test_no_output_replaces_a_table(tmp_path, monkeypatch):
     for name, table in {
         "a.csv": blobs(),
         "few.csv": blobs(9),
-        "moved.csv": blobs(30),
+        "moved.csv": blobs(30).add_prefix("other_"),
         "b.md": blobs(60),
     }.items():
         table.to_csv(name, index=False)
@@ -42,14 +42,15 @@ def test_permissions_never_widen():
     result = sweep(blobs())
     blobs().to_csv("private.csv", index=False)
     Path("private.csv").chmod(0o600)
-    for name in ("old.csv", "old.html"):
+    for name in ("old.csv", "old.html", "old.md"):
         Path(name).touch(0o600)
     Path("model").mkdir(0o700)
     result.predict_to(blobs(), "old.csv")
     result.predict_to("private.csv", "new.csv")
     result.report("old.html")
+    result.report("old.md")
     result.export("model")
-    for name in ("old.csv", "new.csv", "old.html", "model"):
+    for name in ("old_files/inertia.svg", "old.csv", "new.csv", "old.html", "model"):
         assert stat.S_IMODE(Path(name).stat().st_mode) & 0o077 == 0, name
 
 

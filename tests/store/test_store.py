@@ -148,6 +148,7 @@ def test_no_error_shows_a_password(postgres, monkeypatch, url):
 
 
 def test_redaction():
+    assert redact("password='a b' Pwd={a;b};x") == "password=*** Pwd=***;x"
     assert (
         redact("at http://me:p@ss/w@host/x?password=abc&y=1")
         == "at http://me:***@host/x?password=***&y=1"

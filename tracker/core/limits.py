@@ -34,4 +34,4 @@ def smallest_segment(n_rows: int) -> float:
     """A cluster with fewer rows than this is a few outliers, not a segment."""
     if n_rows < 20:
         return 1
-    return max(2, min(10, n_rows / 100), n_rows / 1000)
+    return max(FEWEST_ROWS_KEPT, min(10, n_rows / 100), n_rows / 1000)

@@ -41,7 +41,7 @@ def codes(given: object, option: str) -> tuple[str, ...]:
 
 
 def label(given: str, option: str) -> str:
-    if not (given.strip() and given.isprintable() and len(given) <= 200):
+    if not (isinstance(given, str) and given.strip() and given.isprintable() and len(given) <= 200):
         raise KtrackError(f"{spell(option)} must be 1 to 200 printable characters.")
     return given
 

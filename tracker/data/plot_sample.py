@@ -8,7 +8,7 @@ from tracker.core.arrays import Floats, Ints, Labels
 from tracker.core.segment import Sample
 from tracker.data.io.numbers import likely_code
 from tracker.data.prepare import Prepared
-from tracker.data.roles import COUNTER, Column, Table, folded
+from tracker.data.roles import INDEX, Column, Table, folded
 
 PLOT_ROWS = 2_000
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -51,7 +51,7 @@ def _recognisable(table: Table) -> tuple[Ints, list[str]]:
     ways = {
         "features": table.with_role("feature"),
         "numbers": [c for c in table.columns if c.numbers is not None and c.role != "id"],
-        "id": [c for c in table.with_role("id") if c.reason != COUNTER][:1],
+        "id": [c for c in table.with_role("id") if c.reason != INDEX][:1],
     }
     sums = {way: np.zeros(len(table.columns[0]), np.uint64) for way in ways if ways[way]}
     for column in table.columns:

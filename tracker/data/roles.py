@@ -18,7 +18,7 @@ from tracker.errors import KtrackError, spell, suggestion
 from tracker.system.files import path_digest
 
 PREDICTED = ("segment", "distance", "outlier")
-COUNTER = "counts the rows"
+INDEX = "an unnamed index"
 _OPTIONS: dict[Role, str] = {
     "feature": "features",
     "set aside": "ignore",
@@ -251,7 +251,7 @@ def _identifies_rows(words: str, values: Floats, position: int) -> str | None:
     # Only in first place, and from the start, is 5, 6, 7… likelier a counter than sorted ages.
     counts = len(values) >= 10 and bool(np.all(np.diff(values) == 1))
     if counts and (values[0] in (0, 1) or (position == 0 and values[0] >= 1_000)):
-        return COUNTER
+        return "counts the rows"
     if _ID_NAME_IF_UNIQUE.fullmatch(words) and len(np.unique(values)) == len(values) > 1:
         return "a different whole number in every row"
     return None
@@ -259,11 +259,11 @@ def _identifies_rows(words: str, values: Floats, position: int) -> str | None:
 
 def _in_context(column: Column, position: int, source: Source, names: list[str]) -> Column:
     """Numbers that their place or their type shows to be no measurement."""
-    if column.role != "feature" or column.numbers is None:
+    if column.role not in ("feature", "id") or column.numbers is None:
         return column
     unnamed = source.named_columns and not source.as_written.get(column.name, column.name).strip()
     if position == 0 and unnamed and len(names) > 1 and not np.any(column.numbers % 1 > 0):
-        return replace(column, role="id", reason=COUNTER)
+        return replace(column, role="id", reason=INDEX)
     if column.name in source.categorical:
         return Column(column.name, "describe", "categories", text=column.labels())
     if column.name in PREDICTED and all(name in names for name in PREDICTED):

@@ -108,6 +108,10 @@ def _agreement(compared: Comparison) -> Table:
         "Adjusted Rand index: 1 is the same, 0 is chance. It uses the sampled rows that have the "
         "same id, or the same numbers, in both tables."
     )
+    if len({":" in each.history.sample().keys[0] for each in compared.analyses}) > 1:
+        caption += (
+            " Sweeps from ktrack 0.1.0 hashed their rows differently, and match only each other."
+        )
     return Table(
         ["sweep", "other sweep", "rows compared", "agreement"],
         rows,

@@ -10,7 +10,7 @@ from tracker.errors import KtrackError
 from tracker.report import render
 from tracker.report.blocks import Document
 from tracker.settings import Settings
-from tracker.system.files import write_text
+from tracker.system.files import mode_of, write_text
 
 
 def folder_of(sweep: Sweep, settings: Settings) -> Path:
@@ -38,7 +38,7 @@ def save(build: Callable[[], Document], path: Path) -> Path:
     elif path.suffix.lower() == ".md":
         built, images = build(), f"{path.stem}_files"
         for chart in render.charts_in(built):
-            write_text(path.parent / images / f"{chart.name}.svg", chart.svg)
+            write_text(path.parent / images / f"{chart.name}.svg", chart.svg, mode=mode_of(path))
         write_text(path, render.markdown(built, images))
     else:
         raise KtrackError(f"Cannot write {path.name}: end the name in .html or .md.")

@@ -9,23 +9,24 @@ import pyarrow as pa
 from tracker.core.options import Reading
 from tracker.data.io.sources import open_source
 from tracker.data.io.write import write
-from tracker.data.roles import PREDICTED, Names
+from tracker.data.roles import PREDICTED
 from tracker.errors import KtrackError
 from tracker.numerics.threads import ahead
 from tracker.segments.drift import Drift
 from tracker.segments.segmenter import Segmenter
+from tracker.system.files import mode_of
 
 
 def to_file(segmenter: Segmenter, data: Any, reading: Reading, path: Path) -> Drift:
     source, drift = open_source(data, reading), Drift(segmenter.recipe)
     if source.path and path.exists() and path.samefile(source.path):
         raise KtrackError(f"{path} is the input; write the labelled rows to another file.")
-    if path.is_file() and _is_unlabelled(path, segmenter, reading):
-        raise KtrackError(f"{path} is a table of rows to label; write to another file.")
+    if path.is_file() and _is_unlabelled(path):
+        raise KtrackError(f"{path} is a table that `predict` did not write; write to another file.")
     tables = segmenter.label(source, reading, drift)
     if (separator := source.separator) and path.suffix.lower() == ".parquet":
         tables = (_with_numbers(table, segmenter, reading, separator) for table in tables)
-    write(ahead(tables), path, source.path.stat().st_mode & 0o666 | 0o600 if source.path else 0o666)
+    write(ahead(tables), path, mode_of(source.path))
     drift.notes = source.notes()
     return drift
 
@@ -46,13 +47,13 @@ def to_frame(segmenter: Segmenter, data: Any, reading: Reading) -> tuple[pd.Data
     return pd.concat([given, added.set_axis(given.index)], axis=1), drift
 
 
-def _is_unlabelled(path: Path, segmenter: Segmenter, reading: Reading) -> bool:
-    """A table with the sweep's features and no segments is somebody's data, not an old output."""
+def _is_unlabelled(path: Path) -> bool:
+    """A table without segments is somebody's data, not an old output."""
     try:
-        names = Names(next(open_source(path, reading).batches()).schema.names)
+        names = next(open_source(path, Reading(skip_bad_rows=True)).batches()).schema.names
     except (KtrackError, StopIteration, pa.ArrowException):
         return False
-    return all(map(names.find, segmenter.recipe.columns)) and not all(map(names.find, PREDICTED))
+    return not set(PREDICTED) <= set(names)
 
 
 def _with_numbers(

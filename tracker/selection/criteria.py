@@ -2,8 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from tracker.core.curve import Reader
 from tracker.core.verdict import Pick
@@ -16,9 +15,7 @@ _WORTHWHILE_SHARE = 0.05
 Rule: TypeAlias = Callable[[Curve], Pick]
 
 
-@dataclass(frozen=True)
-class Criterion:
-    name: str
+class Criterion(NamedTuple):
     label: str
     pick: Rule
 
@@ -70,20 +67,15 @@ def _peaks(curve: Curve) -> Pick:
 
 
 CRITERIA = {
-    criterion.name: criterion
-    for criterion in (
-        Criterion("elbow", "Elbow", lambda curve: elbow.elbow(curve.inertia, curve.allowed)),
-        Criterion("peaks", "Density peaks", _peaks),
-        Criterion("icl", "Ellipsoid fit", _highest(lambda p: p.icl)),
-        Criterion("silhouette", "Silhouette", _highest(lambda p: p.silhouette)),
-        Criterion(
-            "calinski_harabasz", "Calinski-Harabasz", _highest(lambda p: p.calinski_harabasz)
-        ),
-        Criterion("davies_bouldin", "Davies-Bouldin", _lowest(lambda p: p.davies_bouldin)),
-        Criterion("bcss", "BCSS gain", _bcss),
-        Criterion("kneedle", "Kneedle", _kneedle),
-        Criterion("bic", "BIC", _lowest(lambda p: p.bic)),
-        Criterion("gap", "Gap", _gap),
-        Criterion("stability", "Stability", _highest(lambda p: p.stability)),
-    )
+    "elbow": Criterion("Elbow", lambda curve: elbow.elbow(curve.inertia, curve.allowed)),
+    "peaks": Criterion("Density peaks", _peaks),
+    "icl": Criterion("Ellipsoid fit", _highest(lambda p: p.icl)),
+    "silhouette": Criterion("Silhouette", _highest(lambda p: p.silhouette)),
+    "calinski_harabasz": Criterion("Calinski-Harabasz", _highest(lambda p: p.calinski_harabasz)),
+    "davies_bouldin": Criterion("Davies-Bouldin", _lowest(lambda p: p.davies_bouldin)),
+    "bcss": Criterion("BCSS gain", _bcss),
+    "kneedle": Criterion("Kneedle", _kneedle),
+    "bic": Criterion("BIC", _lowest(lambda p: p.bic)),
+    "gap": Criterion("Gap", _gap),
+    "stability": Criterion("Stability", _highest(lambda p: p.stability)),
 }

@@ -31,7 +31,11 @@ def begin_sweep(store: Store, plan: Plan, name: str | None) -> Sweep:
     with store.writing() as connection:
         found = reads.values(connection, query, Sweep)
         if same := next((sweep for sweep in found if _follows(sweep, plan)), None):
-            seen = {"last_run_at": now, "fingerprint": plan.fingerprint, "source": plan.source}
+            seen = {
+                "last_run_at": now,
+                "fingerprint": plan.fingerprint,
+                "source": same.source or plan.source,
+            }
             connection.execute(sa.update(Sweeps).filter_by(id=same.id).values(seen))
             return same
         if name and found:

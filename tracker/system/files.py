@@ -27,6 +27,11 @@ def path_digest(path: Path) -> str:
     return hashlib.sha256(bytes(path.resolve())).hexdigest()
 
 
+def mode_of(path: Path | None) -> int:
+    """The widest permissions for a file that tells as much as this one."""
+    return path.stat().st_mode & 0o666 | 0o600 if path and path.exists() else 0o666
+
+
 @contextmanager
 def replacing(path: Path, drafts: Path | None = None, mode: int = 0o666) -> Iterator[Path]:
     """Yield a draft, beside `path` or in `drafts`, which takes its place if the block succeeds.

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tracker.core.limits import check_table, check_unpacked
 from tracker.core.options import Reading
@@ -153,15 +154,26 @@ def _npy(path: Path, reading: Reading) -> Source:
 def _parquet(path: Path, reading: Reading) -> Source:
     import pyarrow.parquet
 
-    file = pyarrow.parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
-    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+    schema, size = pyarrow.parquet.read_schema(path), path.stat().st_size
+    names = [name for name in schema.names if not name.startswith("__index_level_")]
+    texts = [name for name in names if "string" in str(schema.field(name).type)]
+    options = {"buffer_size": 1 << 20, "pre_buffer": False, "read_dictionary": texts}
+    file = pyarrow.parquet.ParquetFile(path, **options)
+
+    def spelt_out(table: Any) -> Any:
+        """The file holds each text once, however many rows have it."""
+        coded = (c for c in pa.table(table).columns if pa.types.is_dictionary(c.type))
+        parts = (part for c in coded for part in c.chunks if "string" in str(part.type))
+        lengths = (pc.sum(pc.binary_length(p.dictionary).take(p.indices)) for p in parts)
+        check_unpacked(path.name, size, sum(length.as_py() or 0 for length in lengths))
+        return _plain(table)
 
     def read() -> pa.Table:
         check_table(file.metadata.num_rows, len(names))
-        return _plain(file.read(names))
+        return spelt_out(file.read(names))
 
     def batches() -> Iterator[pa.RecordBatch]:
-        return map(_plain, file.iter_batches(_batch_rows(len(names)), columns=names))
+        return map(spelt_out, file.iter_batches(_batch_rows(len(names)), columns=names))
 
     written = dict(zip(layout.unique_names(names), names, strict=True))
     return Source(_stem(path), path.name, read, batches, as_written=written)
