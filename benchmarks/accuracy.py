@@ -1,8 +1,8 @@
 """How often the verdict is right, beside the usual rules, and how good the optima are.
 
-python benchmarks/accuracy.py [--data FOLDER] [--tables 20] [--parts public,generated,noise,optima]
+python benchmarks/accuracy.py [--data FOLDER] [--tables 20] [--parts real,public,...]
 
-FOLDER holds labelled/ and optima/, each with an index.csv and one NAME.csv.gz per set.
+FOLDER holds real/, labelled/ and optima/, each with an index.csv and one NAME.csv.gz per set.
 """
 
 import argparse
@@ -22,11 +22,11 @@ from threadpoolctl import threadpool_limits
 import tracker
 
 
-def sweep(table, k):
+def sweep(table, **options):
     with tempfile.TemporaryDirectory() as home:
         os.environ.pop("KTRACK_DB_URL", None)
         os.environ["KTRACK_HOME"] = home
-        return tracker.run(table, k=k, scale="none", mlflow=False, progress=False, workers=1)
+        return tracker.run(table, **options, mlflow=False, progress=False, workers=1)
 
 
 def peers(table, k_max):
@@ -48,10 +48,10 @@ def peers(table, k_max):
 
 def judge(case):
     """Who is right: the exact k with some structure, or `none` where there are no clusters."""
-    verdict = sweep(case.table, f"1-{case.k_max}").verdict
+    verdict = sweep(case.table, k=f"1-{case.k_max}", scale="none").verdict
     picks = {"ktrack": 1 if verdict.structure == "none" else verdict.k}
-    picks |= {name: pick.k for name, pick in verdict.criteria.items()}
     if case.k > 1:
+        picks |= {name: pick.k for name, pick in verdict.criteria.items() if name != "vote"}
         with threadpool_limits(1):
             picks |= peers(case.table, case.k_max)
     return {"case": case.name, "k": case.k, "picked": picks["ktrack"]} | {
@@ -60,14 +60,13 @@ def judge(case):
 
 
 def judge_generated(job):
-    make, family, seed = job
-    return judge(make(family, seed)) | {"family": family}
+    return judge(families.clustered(*job)) | {"family": job[0]}
 
 
 def optima_reached(job):
     table, best_known = job
     wider = f"1-{max(best_known)}" if max(best_known) > 12 else None
-    ours = sweep(table, wider).k_curve.set_index("k").inertia
+    ours = sweep(table, k=wider, scale="none").k_curve.set_index("k").inertia
     with threadpool_limits(1):
         theirs = {k: KMeans(k, n_init=10, random_state=0).fit(table).inertia_ for k in best_known}
     return [
@@ -78,6 +77,29 @@ def optima_reached(job):
 
 def load(folder, name):
     return pd.read_csv(folder / f"{name}.csv.gz").drop(columns="label", errors="ignore").to_numpy()
+
+
+def judge_real(path):
+    """As a user would: no options, then `predict`. Rows without a segment form one class."""
+    table = pd.read_csv(path)
+    labels = table.pop("label").astype(str)
+    result = sweep(table)
+    segments = result.predict(table).segment.fillna(0)
+    found = {"k": result.k, "structure": result.structure, "recipe": result.to_dict()["recipe"]}
+    return found | {"ari_ktrack": metrics.adjusted_rand_score(labels, segments)}
+
+
+def real(pool, arguments):
+    """The rivals' figures come with the tables, in the columns of index.csv that begin `ari_`."""
+    folder = arguments.data / "real"
+    index = pd.read_csv(folder / "index.csv")
+    paths = [folder / f"{name}.csv.gz" for name in index.name]
+    found = index.join(pd.DataFrame(pool.map(judge_real, paths, 1))).set_index("name")
+    print(found[["kind", "true_k", "k", "structure", "recipe", "ari_ktrack"]].round(3).to_string())
+    scores = found.filter(like="ari_")
+    parts = {"all": scores, "every third": scores[2::3], **dict(list(scores.groupby(found.kind)))}
+    print(pd.DataFrame({name: part.mean() for name, part in parts.items()}).round(3).to_string())
+    print(found.structure.value_counts().to_string())
 
 
 def public(pool, arguments):
@@ -94,7 +116,7 @@ def public(pool, arguments):
 
 def generated(pool, arguments):
     seeds = range(arguments.tables)
-    jobs = [(families.clustered, family, seed) for family in families.CLUSTERED for seed in seeds]
+    jobs = [(family, seed) for family in families.CLUSTERED for seed in seeds]
     found = pd.DataFrame(pool.map(judge_generated, jobs, 1)).drop(columns=["case", "k", "picked"])
     table = found.groupby("family", sort=False).sum().T
     table["all"] = table.sum(axis=1)
@@ -102,13 +124,16 @@ def generated(pool, arguments):
     print(table.sort_values("all", ascending=False).T.to_string())
 
 
+def is_none(job):
+    return {"family": job[0], "none": sweep(families.structureless(*job).table).structure == "none"}
+
+
 def noise(pool, arguments):
-    seeds = range(2 * arguments.tables)
-    jobs = [(families.structureless, f, seed) for f in families.STRUCTURELESS for seed in seeds]
-    found = pd.DataFrame(pool.map(judge_generated, jobs, 1))
-    print(f"Said to have no clusters, of {len(seeds)} tables per family:")
-    print(found.groupby("family", sort=False)[["ktrack", "gap"]].sum().to_string())
-    print(f"ktrack: {found.ktrack.sum()} of {len(found)}; gap: {found.gap.sum()}")
+    jobs = [(family, seed) for family in families.STRUCTURELESS for seed in range(arguments.tables)]
+    found = pd.DataFrame(pool.map(is_none, jobs, 1))
+    print(f"Said to have no clusters, of {arguments.tables} tables per family:")
+    print(found.groupby("family", sort=False).sum().to_string())
+    print(f"Of all {len(found)}:", found.none.sum())
 
 
 def optima(pool, arguments):
@@ -125,10 +150,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--tables", type=int, default=20)
-    parser.add_argument("--parts", default="public,optima,generated,noise")
+    parser.add_argument("--parts", default="real,public,optima,generated,noise")
     arguments = parser.parse_args()
     with get_context("spawn").Pool() as pool:
-        for part in (public, optima, generated, noise):
+        for part in (real, public, optima, generated, noise):
             wanted = part.__name__ in arguments.parts.split(",")
             if wanted and (arguments.data or part in (generated, noise)):
                 print(f"\n== {part.__name__}", flush=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.stats import special_ortho_group
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
@@ -220,6 +221,41 @@ def _rare_flags(random, size):
     return table
 
 
+def _factors(random, size):
+    """Standard normal columns that share up to three factors."""
+    loadings = random.normal(size=(random.integers(1, 4), size[1])) * random.uniform(0.3, 1.5)
+    table = random.normal(size=size) + random.normal(size=(size[0], len(loadings))) @ loadings
+    return table / table.std(axis=0)
+
+
+def _zero_heavy(random, size):
+    """Amounts that are zero below a threshold; independent in half of the tables."""
+    table = _factors(random, size) if random.random() < 0.5 else random.normal(size=size)
+    return np.exp(4 + table).round(2) * (table > random.uniform(-0.8, 0.8, size[1]))
+
+
+def _mixed(random, size):
+    """Amounts, categories, answers of yes or no, and counts."""
+    kinds = [
+        np.exp,
+        lambda column: random.permutation(list("abcd"))[np.digitize(column, [-0.7, 0, 0.9])],
+        lambda column: column,
+        lambda column: np.where(column > random.uniform(-1, 1), "yes", "no"),
+        lambda column: np.floor(np.exp(column)),
+    ]
+    columns = enumerate(_factors(random, size).T)
+    return pd.DataFrame({f"x{j}": kinds[j % len(kinds)](column) for j, column in columns})
+
+
+def _wider_than_long(random, size):
+    size = random.integers(30, 150), random.integers(150, 1_000)
+    return _factors(random, size) if random.random() < 0.5 else random.normal(size=size)
+
+
+def _gaps(random, size):
+    return np.where(random.random(size) < random.uniform(0.05, 0.4), np.nan, _factors(random, size))
+
+
 STRUCTURELESS: dict[str, Callable] = {
     "uniform": lambda random, size: random.uniform(size=size),
     "Gaussian": lambda random, size: random.normal(size=size),
@@ -230,6 +266,10 @@ STRUCTURELESS: dict[str, Callable] = {
     "ratings": lambda random, size: np.clip(np.rint(3 + _one_factor(random, size) / 2), 1, 5),
     "hollow": _hollow,
     "rare flags": _rare_flags,
+    "zero-heavy": _zero_heavy,
+    "mixed": _mixed,
+    "wider than long": _wider_than_long,
+    "gaps": _gaps,
 }
 
 
@@ -253,4 +293,4 @@ def structureless(family: str, seed: int) -> Case:
     random = np.random.default_rng([seed, 100 + list(STRUCTURELESS).index(family)])
     rows = int(np.exp(random.uniform(np.log(100), np.log(5000))))
     table = STRUCTURELESS[family](random, (rows, int(random.choice([2, 2, 3, 5, 10, 20, 50]))))
-    return Case(f"{family} {seed}", (table - table.mean(axis=0)) / table.std(axis=0), 1, 12)
+    return Case(f"{family} {seed}", table, 1, 12)

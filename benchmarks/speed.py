@@ -117,12 +117,12 @@ def fits(arguments):
 def own_tables(folder):
     from tracker.core.options import Options
     from tracker.data.io.sources import open_source
-    from tracker.data.prepare import prepare
+    from tracker.data.prepare import fit_recipe, prepare, usable_part
     from tracker.data.roles import read_table
 
     for path in sorted(folder.glob("*.csv")) if folder else []:
-        read = read_table(open_source(path, Options()), Options())
-        matrix = prepare(read, "standard", ()).matrix
+        read = usable_part(read_table(open_source(path, Options()), Options()))
+        matrix = prepare(read, fit_recipe(read, "standard")).matrix
         yield f"{path.stem}, {len(matrix):,} × {matrix.shape[1]}", matrix
 
 
@@ -212,11 +212,12 @@ def store(_):
 
 
 OUR_PREPARATION = """
-from tracker.data.prepare import prepare
+from tracker.data.prepare import fit_recipe, prepare, usable_part
 from tracker.data.roles import read_table
 from tracker.data.io.sources import open_source
 from tracker.core.options import Options
-prepare(read_table(open_source("{}", Options()), Options()), "standard", ())
+table = usable_part(read_table(open_source("{}", Options()), Options()))
+prepare(table, fit_recipe(table, "standard"))
 """
 THEIR_PREPARATION = """
 import pandas as pd

@@ -27,12 +27,19 @@ def after_run(results: list[Result], as_json: bool) -> None:
             notes(result.analysis)
             extra = {
                 "new_runs": result.new_runs,
+                "typical_rows": result.typical_rows,
                 "report": report,
                 "mlflow_synced": result.mirrored,
             }
             documents.append(result.to_dict() | extra)
             continue
         verdict(result.analysis)
+        if result.typical_rows:
+            rows = [[str(number), ", ".join(ids)] for number, ids in result.typical_rows.items()]
+            printing.line()
+            printing.table(
+                Table(["segment", "most typical rows (not stored)"], rows, frozenset({0, 1}))
+            )
         name = shlex.quote(result.sweep)
         printing.line()
         printing.line(f"Report: {_near(report) if report else f'ktrack report {name}'}")
@@ -64,6 +71,8 @@ def verdict(analysis: Analysis) -> None:
     )
     for reason in found.reasons:
         printing.paragraph(reason, "  ")
+    if analysis.recipe_reason:
+        printing.paragraph(f"Recipe: {analysis.recipe_reason}", "  ")
     if decision := analysis.decision:
         follow = "Report, predict and export use the chosen"
         printing.paragraph(f"{follow} k = {decision.k}: {decision.why}", "  ")
@@ -85,7 +94,7 @@ def notes(analysis: Analysis) -> None:
 
 def _columns(result: Result) -> None:
     sweep, runs = result.history.sweep, len(result.history.runs)
-    counts = f"{sweep.n_rows:,} rows, scale {sweep.options.scale}, {runs:,} runs"
+    counts = f"{sweep.n_rows:,} rows, scale {sweep.recipe.method}, {runs:,} runs"
     printing.note(f"{sweep.dataset}: {counts} ({result.new_runs:,} new)")
     for role, names, reason in tables.roles_table(result.analysis).rows:
         names = names if len(names) < 600 else names[:600].rpartition(", ")[0] + ", …"

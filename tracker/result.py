@@ -49,6 +49,9 @@ class Result:
     def __init__(self, settings: Settings, store: Store, sweep_id: int, new_runs: int = 0) -> None:
         self.settings, self.store, self.id = settings, store, sweep_id
         self.new_runs = new_runs  # computed by this call rather than found in the store
+        self.typical_rows: dict[
+            int, list[str]
+        ] = {}  # by segment; only `run` on embeddings has them
         self.mirrored = False  # whether this call brought MLflow up to date
         self.history = reads.history(store, sweep_id)
         self.sweep = self.history.sweep.name

@@ -34,8 +34,10 @@ def run(data: Any, *, settings: Settings | None = None, **options: Any) -> Resul
         from tracker.sweep import engine
 
         recorder = Recorder(settings, given.name, mirror)
-        engine.sweep(table, given, recorder, earlier)
+        job = engine.sweep(table, given, recorder, earlier)
         result = Result(settings, recorder.store, recorder.id, recorder.new_runs)
+        result.typical_rows = job.typical_rows(result.history.segments(result.chosen_k))
+        del job  # and its matrix
         if not given.quick:
             result.report()
         result.mirrored = mirror.sync_or_defer(result.id)

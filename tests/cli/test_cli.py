@@ -28,7 +28,7 @@ def test_run_ends_with_a_screen_to_act_on(home):
     assert "k = 4: 4 segments" in screen
     assert len(screen.splitlines()) < 36
     assert (home.parent / screen.split("Report: ")[1].splitlines()[0]).exists()
-    for text in (b"Fitting", b"customer_id", b"filled with the median"):
+    for text in (b"Fitting", b"customer_id", b"filled from similar rows"):
         assert text in shown
 
 
@@ -77,7 +77,7 @@ def test_reading_commands_create_nothing(home):
     [
         (None, [], "does not exist"),
         ("", [], "empty"),
-        ("a,b\nx,y\nz,w\n", [], "no numeric column"),
+        ("a,b\nx,y\nz,w\n", [], "no column to cluster on"),
         ("a\n1\n2\n", ["--k", "5-2"], "--k"),
         ("a\n1\n2\n", ["--scale", "standard,lgo"], "Did you mean 'log'"),
     ],

@@ -9,7 +9,6 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler, StandardScaler
 
@@ -17,7 +16,7 @@ from tracker import KtrackError
 from tracker.core.options import Options, Reading
 from tracker.data.io.numbers import NumberReader
 from tracker.data.io.sources import open_source
-from tracker.data.prepare import prepare
+from tracker.data.prepare import fit_recipe, prepare, usable_part
 from tracker.data.roles import read_table
 
 random = np.random.default_rng(0)
@@ -39,7 +38,8 @@ def prepared(data, scale="none", reading=None, **overrides):
         data = "t.csv"
     reading = Options(**reading or {}, **overrides)
     table = read_table(open_source(data, reading), reading)
-    return prepare(table, scale, reading.missing)
+    table = usable_part(table)
+    return prepare(table, fit_recipe(table, scale))
 
 
 def roles(data, **options):
@@ -127,13 +127,15 @@ def test_a_frames_categories_describe_even_if_they_are_numbers():
 
 
 @pytest.mark.parametrize(("column", "code"), [("income", -1), ("change", -200), ("visits", 999)])
-def test_a_likely_code_for_missing_is_pointed_out(column, code):
+def test_a_likely_code_for_missing_is_taken_for_a_gap(column, code):
     table = CLEAN.copy()
     table.loc[:4, column] = code
-    (note,) = prepared(table).notes
+    found = prepared(table)
+    (note,) = found.table.notes
+    assert code not in found.matrix
+    assert found.recipe.codes == {column: code}
     assert f"'{column}'" in note
-    assert note.endswith(f"--missing {code}.")
-    assert prepared(CLEAN.assign(vote=[-1, 0, 1, 1] * 10)).notes == []
+    assert prepared(CLEAN.assign(vote=[-1, 0, 1, 1] * 10)).table.notes == []
 
 
 def test_a_text_feature_whose_values_never_repeat_is_refused():
@@ -241,7 +243,7 @@ def test_what_comes_late_in_a_file_is_read_as_carefully():
         ("\n,,\n", "empty"),
         ("a,b\n", "no rows"),
         ("a,b\n" + "1,x\n2,y\n" * 250 + '3,"big\n' + "4,z\n" * 500, "quote on line 502"),
-        ("a,b\nx,y\nz,w\n", "no numeric column"),
+        ("a,b\nx,y\nz,w\n", "no column to cluster on"),
         ("a,b\n1,2\n", "only one row"),
         (bytes(range(256)) * 9, "not text"),
     ],
@@ -303,9 +305,10 @@ def test_overrides_and_suggestions():
 def test_gaps_are_filled_and_counted_and_hollow_rows_left_out():
     text = CSV + "Rome,-200,1,1\nRome,-200.0,,1\nRome,,,\n"
     found = prepared(text, reading={"missing": ("-200",)})
-    assert found.matrix[40].tolist() == [CLEAN.income.median(), 1, 1]
+    assert found.matrix[40, 1:].tolist() == [1, 1]
+    assert CLEAN.income.min() < found.matrix[40, 0] < CLEAN.income.max()
     assert (len(found.matrix), found.roles[1].filled) == (41, 1)
-    assert "lacking most of their features: 2" in found.notes[0]
+    assert "lacking most of their features: 2" in found.table.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -319,8 +322,8 @@ def test_gaps_are_filled_and_counted_and_hollow_rows_left_out():
 def test_preparation_equals_scikit_learns(scale, steps):
     holed = NUMBERS.copy()
     holed[::7, 0] = np.nan
-    expected = make_pipeline(SimpleImputer(strategy="median"), *steps).fit_transform(holed)
-    assert prepared(holed, scale).matrix == pytest.approx(expected)
+    expected, present = make_pipeline(*steps, "passthrough").fit_transform(holed), ~np.isnan(holed)
+    assert prepared(holed, scale).matrix[present] == pytest.approx(expected[present])
 
 
 def test_rare_text_values_do_not_dominate():

@@ -6,13 +6,17 @@ from scipy.spatial.distance import pdist
 from sklearn import metrics
 from sklearn.cluster import KMeans, MiniBatchKMeans
 from sklearn.datasets import make_blobs
+from sklearn.linear_model import Ridge
 from sklearn.mixture import GaussianMixture
 
 from tracker.core.run import INITS, FitSettings, Start
-from tracker.numerics import kmeans, refine, silhouette
-from tracker.numerics.evidence import ellipsoids, resampling
+from tracker.numerics import kmeans, lenses, refine, silhouette
+from tracker.numerics.evidence import resampling
+from tracker.numerics.evidence.ellipsoids import Mixtures
+from tracker.numerics.groups.graph import Graph
 from tracker.numerics.kmeans import Points
 from tracker.numerics.measures import measured
+from tracker.selection.vote import Ballot
 
 
 def random_case(seed):
@@ -202,10 +206,11 @@ def tilted_clusters(seed, rows):
 @pytest.mark.parametrize("seed", range(3))
 def test_with_many_rows_the_ellipsoids_are_scikit_learns_mixture(seed):
     matrix, labels = tilted_clusters(seed, 6_000)
-    found = ellipsoids.fit(matrix.T, labels, 3)
+    mixtures = Mixtures(matrix, 2)
+    found, matrix = mixtures.fit(labels, 3), mixtures.table.T
     model = GaussianMixture(3, means_init=found.means, tol=1e-6, random_state=0).fit(matrix)
-    assert found.means == pytest.approx(model.means_, abs=0.02)
-    assert found.shapes == pytest.approx(model.covariances_, abs=0.04)
+    assert found.means == pytest.approx(model.means_, abs=0.005)
+    assert found.shapes == pytest.approx(model.covariances_, abs=0.002)
     certainty = np.log(model.predict_proba(matrix).max(axis=1)).mean()
     penalty = 9 * np.log(6_000) / 12_000
     assert found.icl == pytest.approx(model.score(matrix) + certainty - penalty, abs=0.01)
@@ -214,8 +219,10 @@ def test_with_many_rows_the_ellipsoids_are_scikit_learns_mixture(seed):
 def test_stray_rows_do_not_widen_the_ellipsoids():
     matrix, truth = make_blobs(900, centers=[[0, 0], [12, 0], [0, 12]], random_state=0)
     matrix = np.vstack([matrix, np.random.default_rng(0).uniform(-10, 22, (200, 2))])
-    found = ellipsoids.fit(matrix.T, fit(matrix, Start(3, "k-means++", 0))[1], 3)
-    assert found.shapes == pytest.approx(np.array([np.eye(2)] * 3), abs=0.3)
+    found = Mixtures(matrix, 2).fit(fit(matrix, Start(3, "k-means++", 0))[1], 3)
+    assert found.shapes * matrix.var(axis=0).mean() == pytest.approx(
+        np.array([np.eye(2)] * 3), abs=0.3
+    )
     assert same_partition(found.labels[:900], truth)
 
 
@@ -239,3 +246,29 @@ def test_real_clusters_are_stable_and_a_split_one_is_not():
     assert resampler.gap(three.centroids) == resampling.Resampler(Points(matrix), 4).gap(
         three.centroids
     )
+
+
+def test_agreement_is_the_mean_adjusted_rand_index():
+    random = np.random.default_rng(0)
+    labels, *votes = (random.integers(k, size=90).astype(np.uint16) for k in (4, 2, 3, 7))
+    votes.append(labels // 2)
+    expected = np.mean([metrics.adjusted_rand_score(labels, each) for each in votes])
+    assert Ballot(votes).agreement(labels) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("shape", [(80, 6), (12, 30)])
+def test_the_shared_view_is_each_column_regressed_on_the_others(shape):
+    matrix = np.random.default_rng(0).normal(size=shape).cumsum(axis=1)
+    question = np.arange(shape[1]) // 2
+    penalty = max(0.1, shape[1] / shape[0]) * matrix.var(axis=0).mean() * shape[0]
+    others = matrix[:, 2:]
+    expected = Ridge(penalty).fit(others, matrix[:, 1]).predict(others) - matrix[:, 1].mean()
+    assert lenses.shared(matrix, question)[:, 1] == pytest.approx(expected)
+
+
+def test_the_spectrum_is_that_of_the_graph():
+    graph = Graph(make_blobs(300, centers=4, cluster_std=0.3, random_state=1)[0])
+    links = graph.links.toarray() + 0.01 * graph.degrees.mean() / 300
+    scale = links.sum(axis=1) ** -0.5
+    exact = np.linalg.eigh(links * scale * scale[:, None])[1][:, -4:]
+    assert np.linalg.svd(exact.T @ graph.spectrum(4))[1].min() > 0.99

@@ -112,7 +112,7 @@ def test_a_result_shows_itself_in_a_notebook():
 def test_a_comparison_goes_by_agreement_not_inertia(browser):
     table = blobs(spread=2.5) * [1, 30]
     scaled, raw = (
-        sweep(table, k=3, quick=False),
+        sweep(table, k=3, scale="standard", quick=False),
         sweep(table.iloc[::-1, ::-1].head(250), k=3, scale="none"),
     )
     stranger = sweep(blobs(seed=5))

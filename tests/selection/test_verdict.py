@@ -3,8 +3,9 @@
 import pytest
 
 from tracker import KtrackError
-from tracker.core.curve import Point
+from tracker.core.curve import Point, Survey
 from tracker.core.run import MEASURES
+from tracker.core.segment import Segment
 from tracker.core.verdict import InitComparison
 from tracker.selection.verdict import Constraints, decide
 
@@ -32,9 +33,9 @@ def curve(inertias, peaks=1, strength=8.0, depth=1.0, **by_k):
     return points
 
 
-def verdict(points, **constraints):
+def verdict(points, segments=(), survey=None, **constraints):
     inits = InitComparison("random", False, None, "", [])
-    return decide(points, [], inits, [], Constraints(**constraints))
+    return decide(points, list(segments), inits, survey or Survey([]), Constraints(**constraints))
 
 
 def test_a_bend_with_deep_valleys_is_clear():
@@ -65,3 +66,49 @@ def test_limits_and_single_criteria_overrule():
 
 def test_a_best_k_at_the_end_of_the_range_is_doubted():
     assert "too short" in verdict(curve(BENT[:3], peaks=3)).notes[0]
+
+
+def segments(k, shares, stabilities):
+    blank = {"description": "", "silhouette": None, "outlier_distance": 1, "x": 0, "y": 0}
+    blank |= {"silhouettes": [], "truth": None, "centroid": []}
+    return [
+        Segment(
+            k=k,
+            cluster=c,
+            segment=c + 1,
+            size=int(600 * share),
+            share=share,
+            stability=stable,
+            **blank,
+        )
+        for c, (share, stable) in enumerate(zip(shares, stabilities, strict=True))
+    ]
+
+
+def test_a_lumpy_table_is_weak_without_valleys_and_follows_the_votes():
+    points = curve(SMOOTH, agreement=[0, 0.3, 0.4, 0.5, 0.7, 0.6, 0.5])
+    found = verdict(points, survey=Survey([], 8.0, false_valleys=True))
+    assert (found.k, found.structure, found.criteria["vote"].k) == (5, "weak", 5)
+
+
+def test_valleys_in_a_space_fitted_to_groups_prove_nothing():
+    assert (
+        verdict(curve(BENT, peaks=3), survey=Survey([], 1.0, false_valleys=True)).structure
+        == "none"
+    )
+
+
+def test_the_finest_usable_cut_is_the_k_without_structure_and_stands_beside_it_otherwise():
+    cuts = segments(2, [0.5] * 2, [0.99] * 2) + segments(4, [0.25] * 4, [0.8] * 4)
+    cuts += segments(5, [0.2] * 5, [0.9] * 4 + [0.7]) + segments(
+        6, [0.2] * 4 + [0.16, 0.04], [0.9] * 6
+    )
+    offered, found = verdict(curve(SMOOTH), cuts), verdict(curve(BENT, peaks=3), cuts)
+    assert (offered.k, offered.finest, found.k, found.finest) == (4, 4, 3, 4)
+    assert "k = 4 is the finest cut" in found.reasons[-1]
+
+
+def test_a_small_unstable_segment_is_never_recommended():
+    points, shares = curve(BENT, peaks=3, depth=0.2), [0.5, 0.465, 0.035]
+    assert verdict(points, segments(3, shares, [0.9, 0.9, 0.9])).k == 3
+    assert verdict(points, segments(3, shares, [0.9, 0.9, 0.5])).k != 3

@@ -12,6 +12,7 @@ from servers import BIN, PASSWORD
 
 import tracker
 from tracker import KtrackError, Settings, housekeeping
+from tracker.core.candidate import SCORES
 from tracker.core.curve import EVIDENCE
 from tracker.core.run import MEASURES, SAME_OPTIMUM
 from tracker.errors import redact
@@ -33,12 +34,13 @@ def test_migrations_build_the_declared_schema(database):
 
 
 def test_views_carry_every_declared_measure(database):
-    result = sweep(blobs())
+    result = sweep(blobs(), quick=False)
     columns = {view: set(sql(f"SELECT * FROM {view}")[0]) for view in list(models.VIEWS)[:-1]}
     measures = set(MEASURES)
     assert all("sweep" in names for names in columns.values())
     assert columns["run_results"] >= measures | {"dataset", "k", "init", "seed"}
     assert columns["k_curve"] >= measures | EVIDENCE.keys()
+    assert columns["candidates"] >= SCORES.keys()
     inspector = sa.inspect(result.store.engine)
     assert set(inspector.get_view_names()) == set(models.VIEWS)
     assert str(1 + SAME_OPTIMUM) in inspector.get_view_definition("init_comparison")

@@ -1,4 +1,4 @@
-"""Names for the array types that cross layers."""
+"""The arrays that cross layers, and the one way in which rows are sampled."""
 
 from typing import TypeAlias
 
@@ -10,3 +10,11 @@ Ints: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 # Cluster numbers. Narrow, because every run holds one per row.
 Labels: TypeAlias = NDArray[np.uint16]
+
+
+def sample_rows(n: int, limit: int, seed: int = 0, weights: Floats | None = None) -> Ints:
+    """All of 0..n-1 if that is within the limit, else a seeded sample, in order."""
+    if n <= limit:
+        return np.arange(n)
+    chances = None if weights is None else weights / weights.sum()
+    return np.sort(np.random.default_rng(seed).choice(n, limit, replace=False, p=chances))

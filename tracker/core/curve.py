@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from tracker.core.run import Run, measure
 
@@ -26,6 +26,7 @@ class Evidence:
     gap: float | None = _known("Mean log inertia of structureless references minus the log inertia")
     gap_se: float | None = _known("The gap's standard error")
     stability: float | None = _known("Mean Jaccard similarity of the segments under resampling")
+    agreement: float | None = _known("Mean adjusted Rand index to the votes of --scale auto")
     adjusted_rand: float | None = _known("Agreement with --truth: 1 is perfect, 0 is chance")
     resampled_rows: int | None = None
     valleys: list[float] | None = None
@@ -34,6 +35,15 @@ class Evidence:
 @dataclass(frozen=True, kw_only=True)
 class Point(Evidence, Run):
     pass
+
+
+class Survey(NamedTuple):
+    """What was known before the first run."""
+
+    probe: list[float]  # the valleys of a quick fit at a large k
+    lumpiness: float | None = None
+    # Categories have valleys between them, and so has a space that was fitted to groups.
+    false_valleys: bool = False
 
 
 EVIDENCE = {each.name: each for each in fields(Evidence) if each.metadata}

@@ -27,6 +27,7 @@ class Fit:
     centroids: Floats
     means: Floats
     sizes: Ints
+    masses: Floats  # sum of the rows' weights, which count in the three sums below
     squares: Floats  # sum of squared distances to the centroid
     distances: Floats  # sum of distances to the centroid
     distances_to_mean: Floats

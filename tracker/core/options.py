@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 from tracker.core import parsing
+from tracker.core.candidate import AUTO, CANDIDATES
 from tracker.core.limits import DEFAULT_MAX_K, MAX_RUNS
 from tracker.core.parsing import codes, label, names, one_of, positive
+from tracker.core.recipe import SCALES
 from tracker.core.run import INITS, FitSettings
 from tracker.errors import KtrackError, flag
-
-SCALES = ("standard", "robust", "log", "none")
 
 
 def _option(
@@ -62,15 +62,20 @@ class Options(Reading):
     init: tuple[str, ...] = _option(INITS, "The inits to compare.", _inits)
     seeds: int = _option(10, "Starts per k and init, with seeds from 0.", positive)
     scale: str = _option(
-        "standard", "standard, robust, log or none. Several give one sweep each.", _among(*SCALES)
+        AUTO,
+        "auto (with --quick, standard), standard, robust, log, cosine, none, or a recipe that auto "
+        "named. Several give one sweep each.",
+        _among(AUTO, *SCALES, *CANDIDATES),
     )
     features: tuple[str, ...] = _option((), "Cluster on these columns only.", names)
     ignore: tuple[str, ...] = _option((), "Columns to leave out altogether.", names)
     id: tuple[str, ...] = _option((), "Columns that identify rows.", names)
     truth: str | None = _option(None, "A column of known labels to score against.")
+    weight: str | None = _option(None, "A column that says how much each row counts.")
+    keep_codes: bool = _option(False, "Take a repeated, far-off -200 or 999 for a number.")
     name: str | None = _option(None, "The sweep's name; by default the table's.", label)
     align: str | None = _option(None, "Number the segments as this sweep does.")
-    quick: bool = _option(False, "No refinement, gap, stability or report.")
+    quick: bool = _option(False, "No search over recipes, refinement, resampling or report.")
     algorithm: str = _option(
         "lloyd", "lloyd, or minibatch for very long tables.", _among("lloyd", "minibatch")
     )
@@ -84,6 +89,8 @@ class Options(Reading):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.quick and self.scale == AUTO:
+            object.__setattr__(self, "scale", "standard")
         self.check_size(len(self.k or range(DEFAULT_MAX_K)))
 
     @property

@@ -6,13 +6,14 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from tracker.core.curve import Evidence, Point, curve_of
+from tracker.core.candidate import Candidate
+from tracker.core.curve import Evidence, Point, Survey, curve_of
 from tracker.core.recipe import Recipe
 from tracker.core.run import Run
 from tracker.core.segment import Profile, Sample, Segment
 from tracker.core.verdict import InitComparison, Verdict
 
-Role: TypeAlias = Literal["feature", "id", "describe", "truth", "set aside"]
+Role: TypeAlias = Literal["feature", "id", "describe", "truth", "weight", "set aside"]
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,20 @@ class Plan:
     roles: list[ColumnRole]
     notes: list[str]
     probe: list[float]
+    lumpiness: float | None  # see `numerics.evidence.blob`
     command: str
     versions: dict[str, str]
     planned_runs: int
 
+    @property
+    def survey(self) -> Survey:
+        has_text = any(self.recipe.columns.values())
+        return Survey(self.probe, self.lumpiness, self.recipe.distilled or has_text)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
+    candidates: list[Candidate]
     evidence: list[Evidence]
     clusters: list[Segment]
     profiles: list[Profile]
@@ -99,6 +107,7 @@ class History:
 
     sweep: Sweep
     runs: list[Run]
+    candidates: list[Candidate]
     evidence: list[Evidence]
     clusters: list[Segment]
     verdict: Verdict | None  # None while it is unfinished
@@ -126,6 +135,7 @@ class Analysis:
 
     history: History
     verdict: Verdict
+    recipe_reason: str | None  # why `--scale auto` chose the recipe
     inits: InitComparison  # over all k
     inits_by_k: dict[int, InitComparison]
     cautions: list[str]  # what could change the reader's mind

@@ -20,6 +20,7 @@ class Pick:
 class Verdict:
     k: int
     runner_up: int | None
+    finest: int | None  # the largest k whose segments all reproduce and are big enough to use
     structure: Structure
     headline: str
     reasons: list[str]

@@ -8,7 +8,7 @@ from tracker.core.arrays import Floats, Ints, Labels
 from tracker.core.segment import Sample
 from tracker.data.io.numbers import likely_code
 from tracker.data.prepare import Prepared
-from tracker.data.roles import INDEX, Column, Table, folded
+from tracker.data.table import INDEX, Column, Table, folded
 
 PLOT_ROWS = 2_000
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -26,8 +26,8 @@ class Plot:
             from sklearn.decomposition import PCA
 
             with np.errstate(invalid="ignore"):
-                model = PCA(2, random_state=0).fit(prepared.matrix[self.plotted])
-            places = model.transform(prepared.matrix[rows])
+                model = PCA(min(2, prepared.matrix.shape[1]), random_state=0)
+                places = model.fit(prepared.matrix[self.plotted]).transform(prepared.matrix[rows])
             shares = np.nan_to_num(model.explained_variance_ratio_)
             self.axes = [f"Component {i} ({s:.0%} of variance)" for i, s in enumerate(shares, 1)]
         else:

@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from tracker.core.arrays import Floats, Ints, Labels
+from tracker.core.arrays import Flags, Floats, Ints, Labels
 from tracker.core.limits import FEWEST_ROWS_KEPT
 from tracker.core.segment import Profile
+from tracker.data import scaling
 from tracker.data.io import dates
-from tracker.data.roles import Column, Table
+from tracker.data.table import EMBEDDING, Column, Table
 
 # Text with more values than this is free text or names: no profile, so none of it is stored.
 _MOST_VALUES = 50
@@ -35,13 +36,16 @@ def sample_size(table: Table) -> int:
 
 class Profiler:
     def __init__(self, table: Table, rows: Ints) -> None:
-        self.rows = rows
-        described = [column for column in table.columns if column.role in ("feature", "describe")]
-        found = [each for column in described for each in _series(column, rows)]
+        self.rows, self.is_embedding = rows, table.is_embedding
+        self.weights = None if table.weights is None else table.weights[rows]
+        described = (c for c in table.columns if c.role in ("feature", "describe"))
+        found = [each for c in described if c.reason != EMBEDDING for each in _series(c, rows)]
         self.series = [series for series, _ in found]
         self.values = np.reshape([values for _, values in found], (-1, len(rows)))
-        self.mean = np.nanmean(self.values, axis=1)
-        self.deviation = np.nanstd(self.values, axis=1)
+        # Effects are measured within the fences, or a few outliers would flatten them all.
+        self.fenced = np.reshape([_fenced(values) for values in self.values], self.values.shape)
+        self.mean = _means(self.fenced, self.weights)
+        self.deviation = np.sqrt(_means((self.fenced - self.mean[:, None]) ** 2, self.weights))
         self.deviation[self.deviation == 0] = np.inf
 
     def digest(self) -> str:
@@ -54,8 +58,12 @@ class Profiler:
     ) -> tuple[list[str], list[Profile]]:
         """What sets each cluster apart in words, and the profiles of those that have a number."""
         labels = labels[self.rows]
-        stats = np.array([_statistics(self.values[:, labels == c]) for c in range(k)])
-        effects = np.nan_to_num((stats[:, 1] - self.mean) / self.deviation)
+        members = [labels == c for c in range(k)]
+        weights = [None if self.weights is None else self.weights[own] for own in members]
+        pairs = list(zip(members, weights, strict=True))
+        stats = np.array([_statistics(self.values[:, own], w) for own, w in pairs])
+        means = np.array([_means(self.fenced[:, own], w) for own, w in pairs])
+        effects = np.nan_to_num((means - self.mean) / self.deviation)
         telling = np.argsort(-np.bincount(labels, minlength=k) @ effects**2, kind="stable")
         profiles = [
             self._profile(k, number, j, stats[c, :, j], float(effects[c, j]))
@@ -63,7 +71,11 @@ class Profiler:
             for j in sorted(telling[:_MOST_COLUMNS].tolist())
             if stats[c, 0, j] >= FEWEST_ROWS_KEPT
         ]
-        return [self._words(effects[c], stats[c, 1]) for c in range(k)], profiles
+        # A column on which some segments are high and others low has a middle worth naming.
+        real = effects[list(numbers)]
+        spans = (real.max(axis=0) >= _NOTABLE) & (real.min(axis=0) <= -_NOTABLE)
+        middle = spans & (stats[:, 4] - stats[:, 2] < self.deviation)
+        return [self._words(*each) for each in zip(effects, means, middle, strict=True)], profiles
 
     def _profile(self, k: int, number: int, at: int, stats: Floats, effect: float) -> Profile:
         series, (count, mean, *spread) = self.series[at], stats.tolist()
@@ -74,23 +86,24 @@ class Profiler:
             n_rows=int(count), mean=mean, q1=q1, median=median, q3=q3, effect=effect,
         )  # fmt: skip
 
-    def _words(self, effects: Floats, means: Floats) -> str:
+    def _words(self, effects: Floats, means: Floats, middle: Flags) -> str:
         phrases: dict[str, tuple[int, str]] = {}
         for j in np.argsort(-np.abs(effects), kind="stable"):
             series, effect = self.series[j], effects[j]
-            if abs(effect) < _NOTABLE or len(phrases) == 3:
-                break
-            if series.is_feature and series.kind == "number":
+            name, notable = series.column_name, abs(effect) >= _NOTABLE
+            if len(phrases) == 3 or not (series.is_feature or self.is_embedding):
+                continue
+            if series.kind == "number" and notable:
                 degree = "very " if abs(effect) > _STRIKING else ""
-                phrase = f"{degree}{'high' if effect > 0 else 'low'} {series.column_name}"
-                phrases[series.column_name] = j, phrase
-            elif series.is_feature and effect > 0:
+                phrases[name] = j, f"{degree}{'high' if effect > 0 else 'low'} {name}"
+            elif series.kind == "number" and middle[j]:
+                phrases[name] = j, f"middle {name}"
+            elif series.kind == "share" and effect >= _NOTABLE:
                 how = "mostly" if means[j] > 0.5 else "often"
-                phrases.setdefault(
-                    series.column_name, (j, f"{series.column_name} {how} {series.value}")
-                )
+                phrases.setdefault(name, (j, f"{name} {how} {series.value}"))
+        otherwise = "similar embeddings" if self.is_embedding else "close to the average"
         # In the table's order, so that descriptions can be read down a column.
-        return ", ".join(phrase for _, phrase in sorted(phrases.values())) or "close to the average"
+        return ", ".join(phrase for _, phrase in sorted(phrases.values())) or otherwise
 
 
 def categories(column: Column, limit: int) -> tuple[list[str], Ints]:
@@ -121,13 +134,33 @@ def _series(column: Column, rows: Ints) -> Iterator[tuple[_Series, Floats]]:
                 yield _Series(column.name, value, "share", is_feature), (codes == code) * 1.0
 
 
-def _statistics(values: Floats) -> Floats:
+def _fenced(values: Floats) -> Floats:
+    bounds = scaling.fences(values[~np.isnan(values)])
+    return values.clip(*bounds) if bounds else values
+
+
+def _means(values: Floats, weights: Floats | None) -> Floats:
+    """Of each row, leaving NaN out."""
+    weights = np.ones(values.shape[1]) if weights is None else weights
+    masses = ~np.isnan(values) @ weights
+    return np.asarray(
+        np.where(np.isnan(values), 0, values) @ weights / np.where(masses, masses, np.nan)
+    )
+
+
+def _statistics(values: Floats, weights: Floats | None) -> Floats:
     """(count, mean, q1, median, q3) of each row, leaving NaN out. np.nanquantile is far slower."""
     counts = np.count_nonzero(~np.isnan(values), axis=1)
-    if not values.shape[1]:
-        return np.vstack([counts, np.full((4, len(values)), np.nan)])
-    ordered, series = np.sort(values, axis=1), np.arange(len(values))
-    positions = np.outer([0.25, 0.5, 0.75], np.maximum(counts - 1, 0))
-    below, above = (ordered[series, step(positions).astype(int)] for step in (np.floor, np.ceil))
-    means = np.where(counts, np.nansum(values, axis=1) / np.maximum(counts, 1), np.nan)
-    return np.vstack([counts, means, below + (above - below) * (positions % 1)])
+    quartiles = np.full((3, len(values)), np.nan)
+    if weights is not None:
+        for j in np.flatnonzero(counts):
+            present = ~np.isnan(values[j])
+            quartiles[:, j] = scaling.quartiles(values[j, present], weights[present])
+    elif values.shape[1]:
+        ordered, series = np.sort(values, axis=1), np.arange(len(values))
+        positions = np.outer([0.25, 0.5, 0.75], np.maximum(counts - 1, 0))
+        below, above = (
+            ordered[series, step(positions).astype(int)] for step in (np.floor, np.ceil)
+        )
+        quartiles = below + (above - below) * (positions % 1)
+    return np.vstack([counts, _means(values, weights), quartiles])

@@ -1,29 +1,38 @@
 """What each column is for: a feature, an id, something that describes segments, or nothing."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracker.core.arrays import Flags, Floats, Ints
+from tracker.core.arrays import Floats
+from tracker.core.limits import check_table
 from tracker.core.options import Options
 from tracker.core.sweep import Role
+from tracker.data import embeddings
 from tracker.data.io import dates, layout
-from tracker.data.io.numbers import NumberReader, as_quantities, as_text, is_number, is_typed_number
+from tracker.data.io.numbers import (
+    NumberReader,
+    as_quantities,
+    as_text,
+    is_number,
+    is_typed_number,
+    likely_code,
+)
 from tracker.data.io.sources import Source, explaining
+from tracker.data.table import EMBEDDING, INDEX, PREDICTED, TEXT, Column, Names, Table
 from tracker.errors import KtrackError, spell, suggestion
 from tracker.system.files import path_digest
 
-PREDICTED = ("segment", "distance", "outlier")
-INDEX = "an unnamed index"
 _OPTIONS: dict[Role, str] = {
     "feature": "features",
     "set aside": "ignore",
     "id": "id",
     "truth": "truth",
+    "weight": "weight",
 }
 
 _THINGS = (
@@ -38,74 +47,20 @@ _ID_NAME = re.compile(
 )
 _ID_NAME_IF_UNIQUE = re.compile(rf"{_THINGS}|(.* )?(code|key)|no|nr|idx|index")
 _CODE_NAME = re.compile(r"(.* )?(zip|(zip|post|postal|pin) ?code|phone( no| number)?|timestamp)")
+# Whole numbers under these names stand for kinds or places, not for amounts.
+_KIND_NAME = re.compile(
+    r"(.* )?((?<!of )code|cd|type|category|region|district|county|country|state|department|channel"
+    r"|fips|naics|stratum|psu)( no| number)?|(post|postal|zip) (area|zone|sector)"
+)
+_LABEL_NAME = re.compile(r"(true |ground )?(class|label|target|cluster|truth|outcome)( label)?")
+# A plain `weight` is as likely measured, in kilograms.
+_WEIGHT_NAME = re.compile(
+    r"(.* )?(sampling|survey|design|person|household|hh|population|case|raking|stratification"
+    r"|respondent|final|freq|frequency) ?(weight|wgt|wt)s?|sample weights?|fnlwgt|p ?weight"
+    r"|perwt|hhwt|pwgtp|wtss\w*|wt(int|mec) .*"
+)
+_MOST_CLASSES = 100
 _DATE_NAME = re.compile(r"year|(.* )?date")
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    role: Role
-    reason: str
-    numbers: Floats | None = None
-    text: pa.ChunkedArray | None = None
-    is_date: bool = False
-
-    def __len__(self) -> int:
-        return len(self.labels() if self.numbers is None else self.numbers)
-
-    def gaps(self) -> Flags:
-        if self.numbers is not None:
-            return np.isnan(self.numbers)
-        assert self.text is not None
-        return np.asarray(self.text.is_null())
-
-    def rows(self, rows: slice | Flags | Ints) -> "Column":
-        if self.numbers is not None:
-            return replace(self, numbers=self.numbers[rows])
-        text = self.labels()
-        if isinstance(rows, slice):
-            return replace(self, text=text[rows])
-        return replace(self, text=text.filter(rows) if rows.dtype == bool else text.take(rows))
-
-    def labels(self) -> pa.ChunkedArray:
-        if self.text is not None:
-            return self.text
-        return as_text(pa.chunked_array([pa.array(self.numbers, from_pandas=True)]))
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    label: str
-    source: str | None  # a digest of the file's path
-    columns: list[Column]
-    named_columns: bool
-    as_written: dict[str, str]
-    notes: list[str]
-
-    def with_role(self, role: Role) -> list[Column]:
-        return [column for column in self.columns if column.role == role]
-
-    @property
-    def features(self) -> dict[str, Column]:
-        return {column.name: column for column in self.with_role("feature")}
-
-
-def folded(name: str) -> str:
-    return re.sub(r"[\s_]+", "", name).casefold()
-
-
-class Names:
-    """Finds the column that a name means, forgiving case, spaces and underscores."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self.all = dict.fromkeys(names)
-        self.alike: dict[str, str | None] = {}
-        for name in self.all:
-            self.alike[folded(name)] = None if folded(name) in self.alike else name
-
-    def find(self, name: str) -> str | None:
-        return name if name in self.all else self.alike.get(folded(name))
 
 
 def read_table(source: Source, options: Options) -> Table:
@@ -118,7 +73,7 @@ def read_table(source: Source, options: Options) -> Table:
         raise KtrackError(f"{source.label} has {'only one row' if len(raw) == 1 else 'no rows'}.")
     names = raw.column_names
     named = _named_roles(options, Names(names))
-    cells = dict(zip(names, raw.columns, strict=True))
+    cells, elements = _with_elements(raw, named)
     del raw  # so that each column's memory is freed once it is converted
     reader = NumberReader(options, source.separator)
     reader.survey(cells)
@@ -126,7 +81,9 @@ def read_table(source: Source, options: Options) -> Table:
     for position, name in enumerate(list(cells)):
         may_be_feature = named.get(name) == "feature" or not (options.features or name in named)
         column = _classify(name, cells.pop(name), reader, position, named.get(name), may_be_feature)
-        columns.append(column)
+        if column.role == "feature" and not options.keep_codes:
+            column = _without_code(column)
+        columns.append(replace(column, element=elements.get(name)))
         pa.default_memory_pool().release_unused()
 
     present = np.zeros(len(columns[0]), bool)
@@ -138,22 +95,55 @@ def read_table(source: Source, options: Options) -> Table:
         column = column if present.all() else column.rows(present)
         column = _in_context(column, position, source, names)
         columns[position] = _settle(column, named.get(column.name), bool(options.features))
-    table = Table(
+    return Table(
         source.name,
         source.label,
         path_digest(source.path) if source.path else None,
-        _in_order(columns, named),
+        _in_order(_among_features(columns, named), named),
         source.named_columns,
         source.as_written,
-        source.notes() + notes,
+        source.notes() + notes + _code_notes(columns),
+        np.flatnonzero(present).astype(float) + 1,
+        options.missing,
     )
-    if not table.with_role("feature"):
-        why = "; ".join(f"{column.name}: {column.reason}" for column in columns[:8])
-        raise KtrackError(
-            f"{source.label} has no numeric column to cluster on ({why}). "
-            f"{spell('features')} names columns to use anyway."
-        )
-    return table
+
+
+def _with_elements(
+    raw: pa.Table, named: dict[str, Role]
+) -> tuple[dict[str, pa.ChunkedArray], dict[str, tuple[str, int]]]:
+    """The columns, with each list of numbers as a column per element, which inherits its role."""
+    cells: dict[str, pa.ChunkedArray] = {}
+    elements: dict[str, tuple[str, int]] = {}
+    for name, column in zip(raw.column_names, raw.columns, strict=True):
+        if named.get(name, "feature") != "feature" or not (count := embeddings.list_length(column)):
+            cells[name] = column
+            continue
+        check_table(len(raw), len(cells) + count)
+        own = {f"{name}[{place}]": (name, place) for place in range(count)}
+        cells |= embeddings.picked({name: column}, own)
+        elements |= own
+        if named.pop(name, None):
+            named |= dict.fromkeys(own, "feature")
+    return cells, elements
+
+
+def _without_code(column: Column) -> Column:
+    if column.numbers is None or (code := likely_code(column.numbers)) is None:
+        return column
+    return column.without(code)
+
+
+def _code_notes(columns: list[Column]) -> list[str]:
+    names = defaultdict(list)
+    for column in columns:
+        names[column.code].append(column.name)
+    return [
+        f"{code:.0f} repeats, apart from all other values, in '{first}'"
+        + f" and {len(others)} more columns" * bool(others)
+        + ", and was taken for 'missing'. If it is a number, pass --keep-codes."
+        for code, (first, *others) in names.items()
+        if code is not None
+    ]
 
 
 def _in_order(columns: list[Column], named: dict[str, Role]) -> list[Column]:
@@ -207,12 +197,15 @@ def _classify(
         head = as_quantities(text).drop_null().slice(0, 2_000)
         padded = named != "feature" and _are_padded(head)
         if padded or is_number(head).sum() * 2 < len(head):
-            return _classify_text(name, text, is_id, "codes" if padded else "text")
+            return _classify_text(name, text, is_id, "codes" if padded else TEXT)
     numbers = reader.read(cells)
     good, bad = int(np.count_nonzero(~np.isnan(numbers.values))), int(numbers.bad.sum())
     if bad and not is_typed_number(cells.type):
         # A few slips among numbers are an error; many different ones make it a column of text.
-        varied = len(as_text(cells).filter(numbers.bad).unique()) > 2 and bad > good / 3
+        odd = as_text(cells).filter(numbers.bad).unique()
+        varied = len(odd) > 2 and bad > good / 3
+        if may_be_feature and _are_levels(numbers.values, odd):
+            return _classify_text(name, as_text(cells, reader.reading.missing), is_id, TEXT)
         if is_id or is_code or not may_be_feature or (varied and named != "feature"):
             reason = f"text ({good / (good + bad):.0%} of it numbers)"
             return _classify_text(name, as_text(cells, reader.reading.missing), is_id, reason)
@@ -222,13 +215,23 @@ def _classify(
     whole = not np.any(values[:1_000] % 1 > 0)
     if is_id and whole:
         return Column(name, "id", "named as an id", values)
-    if is_code:
-        return _classify_text(name, as_text(cells), is_id, "codes")
+    is_kind = whole and named is None and _KIND_NAME.fullmatch(words)
+    if is_code or is_kind:
+        return _classify_text(name, as_text(cells, reader.reading.missing), is_id, "codes")
     if whole and (sign := _identifies_rows(words, values, position)):
         return Column(name, "id", sign, values)
     if _DATE_NAME.fullmatch(words) and whole and not np.any(values < 1_900):
         return Column(name, "describe", "a date", values)
+    if _WEIGHT_NAME.fullmatch(words) and not np.any(values < 0):
+        return Column(name, "describe", "a sampling weight, which --weight applies", values)
     return Column(name, "feature", "", values)
+
+
+def _are_levels(values: Floats, words: pa.Array) -> bool:
+    """A few whole numbers that repeat, beside a word: 4, 6, 8 and rotary."""
+    levels = np.unique(values[~np.isnan(values)])
+    is_word = pc.all(pc.invert(pc.match_substring_regex(words, r"\d"))).as_py()
+    return bool(is_word and len(levels) <= min(10, len(values) / 10) and not np.any(levels % 1))
 
 
 def _are_padded(text: pa.ChunkedArray) -> bool:
@@ -259,13 +262,22 @@ def _identifies_rows(words: str, values: Floats, position: int) -> str | None:
 
 def _in_context(column: Column, position: int, source: Source, names: list[str]) -> Column:
     """Numbers that their place or their type shows to be no measurement."""
+    is_label = _LABEL_NAME.fullmatch(_words(column.name))
+    if is_label and column.reason == TEXT:
+        return replace(column, reason="class labels")
     if column.role not in ("feature", "id") or column.numbers is None:
         return column
+    if (
+        is_label
+        and len(np.unique(column.numbers[:10_000])) <= _MOST_CLASSES
+        and not np.any(column.numbers % 1 > 0)
+    ):
+        return Column(column.name, "describe", "class labels", text=column.labels())
     unnamed = source.named_columns and not source.as_written.get(column.name, column.name).strip()
     if position == 0 and unnamed and len(names) > 1 and not np.any(column.numbers % 1 > 0):
         return replace(column, role="id", reason=INDEX)
     if column.name in source.categorical:
-        return Column(column.name, "describe", "categories", text=column.labels())
+        return Column(column.name, "describe", TEXT, text=column.labels())
     if column.name in PREDICTED and all(name in names for name in PREDICTED):
         return replace(column, role="set aside", reason="added by `predict`")
     return column
@@ -275,6 +287,8 @@ def _settle(column: Column, named: Role | None, features_named: bool) -> Column:
     """Apply the user's word, and set aside what holds no information."""
     if named == "truth" and column.gaps().all():
         raise KtrackError(f"{spell('truth')}: column '{column.name}' is empty.")
+    if named == "weight" and (column.numbers is None or np.any(column.numbers < 0)):
+        raise KtrackError(f"{spell('weight')}: '{column.name}' must hold numbers, none negative.")
     if named is not None and named != "feature":
         return replace(column, role=named, reason=f"--{_OPTIONS[named]}")
     gaps = column.gaps()
@@ -288,8 +302,29 @@ def _settle(column: Column, named: Role | None, features_named: bool) -> Column:
         return replace(column, role="set aside", reason="constant")
     if named == "feature":
         return replace(column, role="feature", reason="")
-    if column.role == "feature" and features_named:
+    if (column.role == "feature" or column.reason == TEXT) and features_named:
         return replace(column, role="describe", reason="not in --features")
-    if column.role == "feature" and gaps.mean() > 0.5:
-        return replace(column, role="describe", reason=f"{gaps.mean():.0%} missing")
     return column
+
+
+def _among_features(columns: list[Column], named: dict[str, Role]) -> list[Column]:
+    """The roles that depend on the other columns."""
+    usable = {c.name: c for c in columns if c.role == "feature" or c.reason == TEXT}
+    numbers = {name: c.numbers for name, c in usable.items() if c.numbers is not None}
+    vector = {*embeddings.of_unit_length(numbers), *(n for n in usable if usable[n].element)}
+    present = {name: 1 - column.gaps().mean() for name, column in usable.items()}
+    # In a survey that rotates its questions, every column is half empty.
+    typical = np.quantile(list(present.values()) or [1], 0.75, method="higher")
+
+    def settled(column: Column) -> Column:
+        if column.name in vector:
+            return replace(column, reason=EMBEDDING)
+        if column.name in named or column.name not in usable:
+            return column
+        if vector:
+            return replace(column, role="describe", reason="beside an embedding")
+        if (share := present[column.name]) < typical / 2:
+            return replace(column, role="describe", reason=f"{1 - share:.0%} missing")
+        return column
+
+    return list(map(settled, columns))

@@ -2,47 +2,67 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from sklearn import config_context
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
-from sklearn.impute import SimpleImputer
+from sklearn.impute import KNNImputer
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 
 from tracker.core.arrays import Flags, Floats, Ints
-from tracker.core.recipe import Recipe, most_gaps
-from tracker.data.roles import Column
+from tracker.core.recipe import Recipe
+from tracker.data.table import Column
 
 _BLOCK_CELLS = 400_000
 # What pandas' missing values become as text.
 _NO_TEXT = ("", "nan", "None", "<NA>")
 
 
+class Lookup(NamedTuple):
+    spellings: list[str]
+    indicators: Floats  # a row for each, NaN if it is a gap; then zeros, for any other value
+
+
 class Transformer:
-    """`encoders` turn text columns into indicators, and `steps` turn all values into points."""
+    """`lookups` turn text columns into indicators. `scaling` and `filling` then give one value
+    for each feature, and `placing` turns those into a point."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self.recipe, self.steps = recipe, _steps(recipe)
-        self.encoders = {
-            column: _encoder(categories, recipe.missing)
+        self.recipe, self.scaling, self.placing = recipe, _scaling(recipe), _placing(recipe)
+        donors = np.array(recipe.donors, float)
+        self.filling = KNNImputer(n_neighbors=1, copy=False).fit(donors)
+        self.lookups = {
+            column: _lookup(categories, recipe.missing)
             for column, categories in recipe.columns.items()
             if categories
         }
 
     def __call__(self, columns: Mapping[str, Column]) -> Floats:
-        """(rows, features), built a block at a time so that no second matrix is needed."""
-        n, width = len(next(iter(columns.values()))), len(self.recipe.features)
-        matrix, step = np.empty((n, width)), max(256, _BLOCK_CELLS // width)
-        with config_context(assume_finite=True):
-            for rows in (slice(start, start + step) for start in range(0, n, step)):
-                points = self.steps.transform(self.encode(columns, rows))
-                np.add(points, 0.0, out=matrix[rows])  # -0.0 and 0.0 must be one dataset
+        """(rows, axes), built a block at a time so that no second matrix is needed."""
+        n, features = len(next(iter(columns.values()))), self.recipe.features
+        matrix = np.empty(
+            (n, len(self.recipe.projection[0] if self.recipe.projection else features))
+        )
+        step = max(256, _BLOCK_CELLS // len(features))
+        for rows in (slice(start, start + step) for start in range(0, n, step)):
+            points = self.place(self.scaled(columns, rows))
+            np.add(points, 0.0, out=matrix[rows])  # -0.0 and 0.0 must be one dataset
         return matrix
+
+    def scaled(self, columns: Mapping[str, Column], rows: slice | Ints) -> Floats:
+        """(rows, features), without gaps."""
+        with config_context(assume_finite=True):
+            values = self.scaling.transform(self.encode(columns, rows))
+            return np.asarray(self.filling.transform(values) if np.isnan(values.sum()) else values)
+
+    def place(self, scaled: Floats) -> Floats:
+        with config_context(assume_finite=True):
+            return np.ascontiguousarray(self.placing.transform(scaled))
 
     def encode(self, columns: Mapping[str, Column], rows: slice | Ints) -> Floats:
         """(rows, features) in the table's own units, NaN where missing."""
@@ -51,21 +71,13 @@ class Transformer:
         ).T
 
     def _encode(self, name: str, column: Column, rows: slice | Ints) -> Floats:
-        if name not in self.encoders:
+        if name not in self.lookups:
             assert column.numbers is not None
             return column.numbers[rows]
+        spellings, indicators = self.lookups[name]
         text = column.rows(rows).labels().fill_null("")
-        # Cut short, since numpy gives every text the room of the longest.
-        longest = max(map(len, self.encoders[name][2].categories_[0]))
-        text = pc.utf8_slice_codeunits(text, 0, longest + 2)
-        distinct = text.unique()
-        indicators = self.encoders[name].transform(np.array(distinct.to_pylist())[:, None])
-        return np.asarray(indicators[np.asarray(pc.index_in(text, distinct))].T)
-
-
-def usable_rows(columns: Mapping[str, Column]) -> Flags:
-    gaps = sum((column.gaps() for column in columns.values()), np.int16(0))
-    return np.asarray(gaps <= most_gaps(len(columns)))
+        found = pc.index_in(text, pa.array(spellings, pa.string())).fill_null(-1)
+        return np.asarray(indicators[np.asarray(found)].T)
 
 
 def function(call: Any, **arguments: object) -> FunctionTransformer:
@@ -78,14 +90,24 @@ def scaler(center: Floats, scale: Floats) -> StandardScaler:
     return fitted
 
 
-def _steps(recipe: Recipe) -> Pipeline:
-    numbers = [(f.fill, f.log_unit or 0, f.center, f.scale) for f in recipe.features]
-    fill, unit, center, scale = np.array(numbers, float).T
-    steps = [SimpleImputer(copy=False).fit([fill])]
+def _scaling(recipe: Recipe) -> Pipeline:
+    open_ended = -np.inf, np.inf
+    numbers = [
+        (*(f.fences or open_ended), f.log_unit or 0, f.center, f.scale) for f in recipe.features
+    ]
+    low, high, unit, center, scale = np.array(numbers, float).T
+    steps = [function(np.clip, a_min=low, a_max=high)] if np.isfinite(low).any() else []
     if (logged := unit > 0).any():
         log = make_pipeline(scaler(0 * unit[logged], unit[logged]), function(np.arcsinh))
         steps += _on_some(log, logged)
     return make_pipeline(*steps, scaler(center, scale))
+
+
+def _placing(recipe: Recipe) -> Pipeline:
+    steps = [Normalizer()] if recipe.unit_length else []
+    if recipe.projection:
+        steps.append(function(np.dot, b=np.array(recipe.projection)))
+    return make_pipeline(*steps, FunctionTransformer())
 
 
 def _on_some(step: Any, chosen: Flags) -> list[Any]:
@@ -96,8 +118,7 @@ def _on_some(step: Any, chosen: Flags) -> list[Any]:
     return [apart, function(np.take, indices=order, axis=1)]
 
 
-def _encoder(categories: list[str], missing: tuple[str, ...]) -> Pipeline:
-    """Looks each value up in a table: its indicators, NaN for a gap, zeros if it is unknown."""
+def _lookup(categories: list[str], missing: tuple[str, ...]) -> Lookup:
     rows = list(np.eye(len(categories)))
     meant = {other: np.nan * rows[0] for gap in (*_NO_TEXT, *missing) for other in _spellings(gap)}
     meant |= {
@@ -105,14 +126,7 @@ def _encoder(categories: list[str], missing: tuple[str, ...]) -> Pipeline:
     }
     meant |= dict(zip(categories, rows, strict=True))
     known = sorted(meant)
-    position = OrdinalEncoder(dtype=np.int64, handle_unknown="use_encoded_value", unknown_value=-1)
-    return make_pipeline(
-        function(np.asarray, dtype="str"),
-        function(np.strings.strip),
-        position.fit(np.array(known)[:, None]),
-        function(np.ravel),
-        function(partial(np.take, np.array([*map(meant.get, known), 0 * rows[0]])), axis=0),
-    )
+    return Lookup(known, np.array([*map(meant.get, known), 0 * rows[0]]))
 
 
 def _spellings(value: str) -> set[str]:

@@ -11,7 +11,8 @@ from tracker.segments.segmenter import Segmenter
 _REQUIREMENTS = ("scikit-learn", "skops", "numpy", "pandas")
 # skops loads only types that it trusts or that are listed.
 _TRUSTED = ["functools.partial", "numpy.strings.strip"] + [
-    f"numpy.{name}" for name in ("array", "asarray", "dtype", "ravel", "sum", "take")
+    f"numpy.{name}"
+    for name in ("array", "asarray", "clip", "dot", "dtype", "ravel", "sum", "take", "vstack")
 ]
 
 

@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeAlias
 
+from tracker.core.candidate import Candidate
 from tracker.core.curve import EVIDENCE
 from tracker.core.identity import digest
 from tracker.core.run import MEASURES, Run, Start
@@ -121,6 +122,7 @@ def running_parent(sweep: Sweep) -> Record:
         "k_values": ",".join(map(str, options.k)),
         "inits": ",".join(options.init),
         **options.plain,
+        "recipe": sweep.recipe.method,
     }
     shape = json.dumps({"num_rows": sweep.n_rows, "num_features": sweep.n_features})
     source = json.dumps({"tags": {"sha256": sweep.dataset_id}})
@@ -144,6 +146,7 @@ def finished_parent(analysis: Analysis, description: str) -> Record:
         "ktrack.command": sweep.command,
         "verdict": verdict.headline,
         "verdict.k": verdict.k,
+        "verdict.finest": verdict.finest or "none",
         "verdict.structure": verdict.structure,
         "verdict.init": verdict.init,
         "verdict.init_tie": verdict.init_tie,
@@ -154,7 +157,11 @@ def finished_parent(analysis: Analysis, description: str) -> Record:
         tags |= {"chosen.k": decision.k, "chosen.why": decision.why, "chosen.names": names}
     metrics = base.metrics + _metrics(best, ("k", "inertia", "silhouette"))
     for k, point in history.curve.items():
-        metrics += _metrics(point, (*_CURVES, *EVIDENCE), "_by_k", k)
+        metrics += _metrics(point, (*_CURVES, *EVIDENCE), "{}_by_k", k)
+    for each in history.candidates:
+        metrics += _metrics(each, ("agreement", "votes"), f"vote/{each.recipe}/{{}}", each.k)
+    if analysis.recipe_reason:
+        tags["verdict.recipe"] = analysis.recipe_reason
     texts = base.tags | {name: str(value)[:_LONGEST_TAG] for name, value in tags.items()}
     ended = _milliseconds(sweep.finished_at or sweep.created_at)
     return replace(base, ended=ended, tags=texts, metrics=metrics)
@@ -165,10 +172,12 @@ def state(sweep: Sweep, decisions: int) -> str:
     return digest(sweep.uid, decisions)[:16]
 
 
-def _metrics(run: Run, names: Iterable[str], suffix: str = "", step: int = 0) -> list[Metric]:
+def _metrics(
+    run: Run | Candidate, names: Iterable[str], key: str = "{}", step: int = 0
+) -> list[Metric]:
     values = vars(run)
     return [
-        (name + suffix, float(values[name]), step) for name in names if values[name] is not None
+        (key.format(name), float(values[name]), step) for name in names if values[name] is not None
     ]
 
 

@@ -156,7 +156,9 @@ def two_nearest(
 
 
 @_kernel
-def greedy_pick(matrix: Floats, rows: Ints, candidates: Floats, closest: Floats) -> int:
+def greedy_pick(
+    matrix: Floats, weights: Floats, rows: Ints, candidates: Floats, closest: Floats
+) -> int:
     """One k-means++ step: the candidate that leaves the least inertia. Updates `closest`.
 
     closest: (rows,) squared distance to the nearest center so far. rows: 0..n-1.
@@ -172,7 +174,7 @@ def greedy_pick(matrix: Floats, rows: Ints, candidates: Floats, closest: Floats)
             for b in range(min(TILE, n - start)):
                 at = np.uint64(start + b)
                 square, old = squares[t, b], closest[at]
-                totals[t, b] += square if square < old else old
+                totals[t, b] += weights[at] * (square if square < old else old)
                 nearer[at] |= np.uint16(square < old) << np.uint16(t)
     winner, least = 0, np.inf
     for t in range(trials):
@@ -196,15 +198,16 @@ def greedy_pick(matrix: Floats, rows: Ints, candidates: Floats, closest: Floats)
 @_inner
 def _reassign(
     matrix: Floats,
+    weights: Floats,
     origin: Floats,
     centers: Floats,
     drift: Floats,
     labels: Labels,
     margin: Floats,
     sums: Floats,
-    sizes: Ints,
+    masses: Floats,
 ) -> int:
-    """Move each row to its nearest center, keeping `sums` and `sizes` true; count the moves.
+    """Move each row to its nearest center, keeping `sums` and `masses` true; count the moves.
 
     Hamerly's bounds as one number per row: its margin is how much nearer its own center is than
     any other, and drift[c] is the most that a margin in cluster c can have shrunk. A row is looked
@@ -232,12 +235,13 @@ def _reassign(
             if old != new:
                 moves += 1
                 labels[i] = new
-                sizes[old] -= 1
-                sizes[new] += 1
+                weight = weights[i]
+                masses[old] -= weight
+                masses[new] += weight
                 for j in range(matrix.shape[1]):
-                    sums[old, j] -= matrix[i, j] - origin[j]
+                    sums[old, j] -= weight * (matrix[i, j] - origin[j])
                 for j in range(matrix.shape[1]):
-                    sums[new, j] += matrix[i, j] - origin[j]
+                    sums[new, j] += weight * (matrix[i, j] - origin[j])
         count = np.uint64(0)
     return moves
 
@@ -253,13 +257,19 @@ def _square_to(matrix: Floats, row: int, centers: Floats, center: int) -> float:
 
 @_inner
 def _fill_empty(
-    matrix: Floats, origin: Floats, centers: Floats, labels: Labels, sums: Floats, sizes: Ints
+    matrix: Floats,
+    weights: Floats,
+    origin: Floats,
+    centers: Floats,
+    labels: Labels,
+    sums: Floats,
+    masses: Floats,
 ) -> None:
     """scikit-learn's rule: each empty cluster takes the next row farthest from its center."""
     squares = np.empty(len(matrix))
     for i in range(len(matrix)):
         squares[i] = _square_to(matrix, i, centers, labels[i])
-    was_empty = sizes.copy()
+    was_empty = masses.copy()
     for c in range(len(centers)):
         if was_empty[c] != 0:
             continue
@@ -267,16 +277,22 @@ def _fill_empty(
         for i in range(len(matrix)):
             far = i if squares[i] >= squares[far] else far
         squares[far] = -1.0
-        sizes[labels[far]] -= 1
-        sizes[c] = 1
+        masses[labels[far]] -= weights[far]
+        masses[c] = weights[far]
         for j in range(matrix.shape[1]):
-            sums[c, j] = matrix[far, j] - origin[j]
+            sums[c, j] = weights[far] * (matrix[far, j] - origin[j])
             sums[labels[far], j] -= sums[c, j]
 
 
 @_kernel
 def lloyd(
-    matrix: Floats, origin: Floats, centers: Floats, labels: Labels, max_iter: int, tol: float
+    matrix: Floats,
+    weights: Floats,
+    origin: Floats,
+    centers: Floats,
+    labels: Labels,
+    max_iter: int,
+    tol: float,
 ) -> tuple[int, bool]:
     """Lloyd's algorithm with scikit-learn's stopping rule. Returns (iterations, converged).
 
@@ -284,30 +300,30 @@ def lloyd(
     `origin`, so that they keep their precision on data far from zero.
     """
     k, width = centers.shape
-    sums, sizes = np.zeros((k + 1, width)), np.zeros(k + 1, np.int64)
+    sums, masses = np.zeros((k + 1, width)), np.zeros(k + 1)
     drift, shift, margin = np.zeros(k + 1), np.zeros(k), np.zeros(len(matrix))
     for i in range(len(matrix)):
         labels[i] = k
     iteration, settled = 0, False
     while True:
-        moves = _reassign(matrix, origin, centers, drift, labels, margin, sums, sizes)
+        moves = _reassign(matrix, weights, origin, centers, drift, labels, margin, sums, masses)
         if settled or iteration == max_iter:
             return iteration, settled or moves == 0
         iteration += 1
         if moves == 0:
             return iteration, True
-        totals, weights, biggest = sums, sizes, 0
+        totals, held, biggest = sums, masses, 0
         for c in range(k):
-            if weights[c] == 0 and weights is sizes:
-                totals, weights = sums.copy(), sizes.copy()
-                _fill_empty(matrix, origin, centers, labels, totals, weights)
+            if held[c] == 0 and held is masses:
+                totals, held = sums.copy(), masses.copy()
+                _fill_empty(matrix, weights, origin, centers, labels, totals, held)
         for c in range(k):
-            biggest = c if weights[c] > weights[biggest] else biggest
+            biggest = c if held[c] > held[biggest] else biggest
         travelled, most, next_most = 0.0, 0.0, 0.0
         for c in range(k):
-            source, square = c if weights[c] > 0 else biggest, 0.0
+            source, square = c if held[c] > 0 else biggest, 0.0
             for j in range(width):
-                mean = origin[j] + totals[source, j] / weights[source]
+                mean = origin[j] + totals[source, j] / held[source]
                 square += (mean - centers[c, j]) * (mean - centers[c, j])
                 centers[c, j] = mean
             travelled += square
@@ -319,30 +335,34 @@ def lloyd(
 
 
 @_kernel
-def cluster_sums(matrix: Floats, origin: Floats, labels: Labels, sums: Floats, sizes: Ints) -> None:
-    """Add up each cluster's rows around `origin`, and count them."""
+def cluster_sums(
+    matrix: Floats, weights: Floats, origin: Floats, labels: Labels, sums: Floats, masses: Floats
+) -> None:
+    """Add up each cluster's rows around `origin`, and their weights."""
     for i in range(len(matrix)):
         c = labels[i]
-        sizes[c] += 1
+        masses[c] += weights[i]
         for j in range(matrix.shape[1]):
-            sums[c, j] += matrix[i, j] - origin[j]
+            sums[c, j] += weights[i] * (matrix[i, j] - origin[j])
 
 
 @_kernel
 def cluster_spreads(
-    matrix: Floats, labels: Labels, centers: Floats, means: Floats, spreads: Floats
+    matrix: Floats, weights: Floats, labels: Labels, centers: Floats, means: Floats, spreads: Floats
 ) -> None:
     """Add to spreads[c]: squared distances to the center, distances to it, and to the mean."""
     for i in range(len(matrix)):
         c = labels[i]
         square = _square_to(matrix, i, centers, c)
-        spreads[c, 0] += square
-        spreads[c, 1] += np.sqrt(square)
-        spreads[c, 2] += np.sqrt(_square_to(matrix, i, means, c))
+        spreads[c, 0] += weights[i] * square
+        spreads[c, 1] += weights[i] * np.sqrt(square)
+        spreads[c, 2] += weights[i] * np.sqrt(_square_to(matrix, i, means, c))
 
 
 @_kernel
-def hartigan(matrix: Floats, rows: Ints, labels: Labels, means: Floats, sizes: Ints) -> int:
+def hartigan(
+    matrix: Floats, weights: Floats, rows: Ints, labels: Labels, means: Floats, masses: Floats
+) -> int:
     """Move each listed row to another cluster if that lowers the inertia; count the moves.
 
     Unlike Lloyd's step this counts the pull of the row on both means, so it leaves optima where
@@ -350,23 +370,23 @@ def hartigan(matrix: Floats, rows: Ints, labels: Labels, means: Floats, sizes: I
     """
     moves = 0
     for i in rows:
-        old = int(labels[i])
-        if sizes[old] < 2:
+        old, w = int(labels[i]), weights[i]
+        if masses[old] <= w:
             continue
         new = old
-        least = _square_to(matrix, i, means, old) * sizes[old] / (sizes[old] - 1) * (1 - 1e-12)
+        least = _square_to(matrix, i, means, old) * masses[old] / (masses[old] - w) * (1 - 1e-12)
         for c in range(len(means)):
-            cost = _square_to(matrix, i, means, c) * sizes[c] / (sizes[c] + 1)
+            cost = _square_to(matrix, i, means, c) * masses[c] / (masses[c] + w)
             if c != old and cost < least:
                 new, least = c, cost
         if new != old:
             moves += 1
             labels[i] = new
-            sizes[old] -= 1
-            sizes[new] += 1
+            masses[old] -= w
+            masses[new] += w
             for j in range(matrix.shape[1]):
-                means[old, j] -= (matrix[i, j] - means[old, j]) / sizes[old]
-                means[new, j] += (matrix[i, j] - means[new, j]) / sizes[new]
+                means[old, j] -= w * (matrix[i, j] - means[old, j]) / masses[old]
+                means[new, j] += w * (matrix[i, j] - means[new, j]) / masses[new]
     return moves
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracker.core.arrays import Floats, Ints, Labels
+from tracker.core.arrays import Floats, Ints, Labels, sample_rows
 from tracker.core.fit import Fit
 from tracker.core.run import FitSettings, Start
 from tracker.numerics import kernels
@@ -19,20 +19,32 @@ MINIBATCH_ROWS = 200_000
 class Points:
     """A matrix, (rows, columns), with what every fit on it needs."""
 
-    def __init__(self, matrix: Floats) -> None:
+    def __init__(self, matrix: Floats, weights: Floats | None = None) -> None:
         # numba compiles once per layout, and takes a read-only array for another one.
         self.matrix: Floats = np.require(matrix, np.float64, ["C", "W"])
         self.n, self.width = matrix.shape
         self.rows: Ints = np.arange(self.n)
+        self.weights = np.ones(self.n) if weights is None else _summable(weights)
+        self.origin: Floats = self.matrix[0]
         together = np.zeros(self.n, np.uint16)
-        means = means_of(self.matrix, self.matrix[0], together, 1)[0]
-        self.origin: Floats = means[0]
-        self.total = float(spreads_of(self.matrix, together, means, means)[0, 0])
-        self.variance = self.total / matrix.size
+        means, (mass,) = means_of(self, together, 1)
+        self.origin = means[0]
+        self.total = float(spreads_of(self, together, means, means)[0, 0])
+        self.variance = float(self.total / (mass * self.width))
         self.picks: dict[tuple[str, int, int], list[tuple[int, float]]] = {}  # see first_centers
 
     def sample(self, rows: Ints) -> "Points":
-        return self if np.array_equal(rows, self.rows) else Points(self.matrix[rows])
+        return (
+            self
+            if np.array_equal(rows, self.rows)
+            else Points(self.matrix[rows], self.weights[rows])
+        )
+
+
+def _summable(weights: Floats) -> Floats:
+    """Rounded so that they add up exactly: a cluster that loses its last row must weigh nothing."""
+    unit = 2.0 ** np.floor(np.log2(weights.sum()) - 51)
+    return np.asarray(np.maximum(np.rint(weights / unit), 1) * unit)
 
 
 class Partition(NamedTuple):
@@ -48,13 +60,6 @@ class Nearest(NamedTuple):
     next_distance: Floats
 
 
-def sample_rows(n: int, limit: int, seed: int = 0) -> Ints:
-    """All of 0..n-1 if that is within the limit, else a seeded sample, in order."""
-    if n <= limit:
-        return np.arange(n)
-    return np.sort(np.random.default_rng(seed).choice(n, limit, replace=False))
-
-
 def nearest(matrix: Floats, centers: Floats) -> Nearest:
     n = len(matrix)
     found = Nearest(np.empty(n, np.uint16), np.empty(n), np.empty(n))
@@ -62,23 +67,23 @@ def nearest(matrix: Floats, centers: Floats) -> Nearest:
     return found
 
 
-def means_of(matrix: Floats, origin: Floats, labels: Labels, k: int) -> tuple[Floats, Ints]:
-    """Each cluster's mean and size. An empty cluster's mean is the origin."""
-    sums, sizes = np.zeros((k, matrix.shape[1])), np.zeros(k, np.int64)
-    kernels.cluster_sums(matrix, origin, labels, sums, sizes)
-    return origin + sums / np.maximum(sizes, 1)[:, None], sizes
+def means_of(points: Points, labels: Labels, k: int) -> tuple[Floats, Floats]:
+    """Each cluster's mean and weight. An empty cluster's mean is the origin."""
+    sums, masses = np.zeros((k, points.width)), np.zeros(k)
+    kernels.cluster_sums(points.matrix, points.weights, points.origin, labels, sums, masses)
+    return points.origin + sums / np.where(masses, masses, 1)[:, None], masses
 
 
-def spreads_of(matrix: Floats, labels: Labels, centers: Floats, means: Floats) -> Floats:
+def spreads_of(points: Points, labels: Labels, centers: Floats, means: Floats) -> Floats:
     """(3, k) sums: of squared distances to the center, of distances to it, and to the mean."""
     spreads = np.zeros((len(centers), 3))
-    kernels.cluster_spreads(matrix, labels, centers, means, spreads)
+    kernels.cluster_spreads(points.matrix, points.weights, labels, centers, means, spreads)
     return spreads.T
 
 
 def inertia_of(points: Points, partition: Partition) -> float:
     centers = partition.centers
-    return float(spreads_of(points.matrix, partition.labels, centers, centers)[0].sum())
+    return float(spreads_of(points, partition.labels, centers, centers)[0].sum())
 
 
 def first_centers(points: Points, start: Start) -> tuple[Floats, float]:
@@ -101,16 +106,21 @@ def first_centers(points: Points, start: Start) -> tuple[Floats, float]:
 def _pick(points: Points, start: Start, trials: int) -> Iterator[int]:
     random = np.random.RandomState(start.seed)
     count = start.k if start.init == "random" else 1
-    drawn = random.choice(points.n, count, replace=False, p=np.full(points.n, 1 / points.n))
+    drawn = random.choice(points.n, count, replace=False, p=points.weights / points.weights.sum())
     yield from drawn
     if count < start.k:
         closest = np.full(points.n, np.inf)
-        kernels.greedy_pick(points.matrix, points.rows, points.matrix[drawn], closest)
+        greedy_pick(points, drawn, closest)
     for _ in range(count, start.k):
-        running = np.cumsum(closest)
+        running = np.cumsum(closest * points.weights)
         draws = random.uniform(size=trials) * running[-1]
         rows = np.minimum(np.searchsorted(running, draws), points.n - 1)
-        yield rows[kernels.greedy_pick(points.matrix, points.rows, points.matrix[rows], closest)]
+        yield rows[greedy_pick(points, rows, closest)]
+
+
+def greedy_pick(points: Points, rows: Ints, closest: Floats) -> int:
+    matrix = points.matrix
+    return kernels.greedy_pick(matrix, points.weights, points.rows, matrix[rows], closest)
 
 
 def best_of(points: Points, k: int, seeds: range, settings: FitSettings) -> Partition:
@@ -124,7 +134,7 @@ def lloyd(points: Points, centers: Floats, settings: FitSettings) -> Partition:
     centers, labels = centers.copy(), np.empty(points.n, np.uint16)
     tolerance = settings.tol * points.variance
     outcome = kernels.lloyd(
-        points.matrix, points.origin, centers, labels, settings.max_iter, tolerance
+        points.matrix, points.weights, points.origin, centers, labels, settings.max_iter, tolerance
     )
     return Partition(centers, labels, *outcome)
 
@@ -141,8 +151,9 @@ def minibatch(points: Points, start: Start, settings: FitSettings) -> Partition:
         max_iter=settings.max_iter,
         compute_labels=False,
     )
+    rows = sample_rows(points.n, MINIBATCH_ROWS, start.seed)
     with threadpool_limits(1, "openmp"):  # this thread is one worker among several
-        model.fit(points.matrix[sample_rows(points.n, MINIBATCH_ROWS, start.seed)])
+        model.fit(points.matrix[rows], sample_weight=points.weights[rows])
     centers = model.cluster_centers_
     labels = nearest(points.matrix, centers).labels
     return Partition(centers, labels, int(model.n_iter_), model.n_iter_ < settings.max_iter)
@@ -161,9 +172,10 @@ def fit(points: Points, start: Start, settings: FitSettings) -> tuple[Fit, Label
 
 def summarise(points: Points, start: Start, partition: Partition, seconds: float) -> Fit:
     centers, labels, iterations, converged = partition
-    means, sizes = means_of(points.matrix, points.origin, labels, start.k)
-    squares, distances, distances_to_mean = spreads_of(points.matrix, labels, centers, means)
+    means, masses = means_of(points, labels, start.k)
+    sizes = np.bincount(labels, minlength=start.k)
+    squares, distances, distances_to_mean = spreads_of(points, labels, centers, means)
     return Fit(
-        start, centers, means, sizes, squares, distances, distances_to_mean,
+        start, centers, means, sizes, masses, squares, distances, distances_to_mean,
         points.total, iterations, converged, seconds,
     )  # fmt: skip

@@ -23,7 +23,7 @@ def measured(fit: Fit) -> Run:
         inertia=inertia,
         bcss=bcss,
         explained=bcss / fit.total,
-        mean_wcss=fmean((fit.squares[filled] / fit.sizes[filled]).tolist()),
+        mean_wcss=fmean((fit.squares[filled] / fit.masses[filled]).tolist()),
         centroid_ss=centroid_ss,
         mean_centroid_ss=centroid_ss / k,
         silhouette=score.mean if score else None,
@@ -41,7 +41,7 @@ def measured(fit: Fit) -> Run:
 
 def _calinski_harabasz(fit: Fit, inertia: float) -> float | None:
     n, k = int(fit.sizes.sum()), int(np.count_nonzero(fit.sizes))
-    within = inertia - float(fit.sizes @ ((fit.means - fit.centroids) ** 2).sum(axis=1))
+    within = inertia - float(fit.masses @ ((fit.means - fit.centroids) ** 2).sum(axis=1))
     if not 1 < k < n or within <= fit.total * NO_INERTIA:
         return None
     return (fit.total - within) * (n - k) / (within * (k - 1))
@@ -49,7 +49,7 @@ def _calinski_harabasz(fit: Fit, inertia: float) -> float | None:
 
 def _davies_bouldin(fit: Fit) -> float | None:
     filled = fit.sizes > 0
-    means, radii = fit.means[filled], fit.distances_to_mean[filled] / fit.sizes[filled]
+    means, radii = fit.means[filled], fit.distances_to_mean[filled] / fit.masses[filled]
     if not 1 < len(means) < fit.sizes.sum():
         return None
     apart = cdist(means, means)
@@ -58,10 +58,12 @@ def _davies_bouldin(fit: Fit) -> float | None:
 
 
 def _bic(fit: Fit, inertia: float) -> float | None:
-    sizes, width = fit.sizes[fit.sizes > 0], fit.centroids.shape[1]
-    n, k = int(sizes.sum()), len(sizes)
+    masses, width = fit.masses[fit.sizes > 0], fit.centroids.shape[1]
+    n, k, shares = int(fit.sizes.sum()), len(masses), masses / masses.sum()
     if inertia <= fit.total * NO_INERTIA:
         return None
-    variance = inertia / (n * width)
-    likelihood = sizes @ np.log(sizes / n) - n * width / 2 * (math.log(2 * math.pi * variance) + 1)
+    variance = inertia / (masses.sum() * width)
+    likelihood = n * shares @ np.log(shares) - n * width / 2 * (
+        math.log(2 * math.pi * variance) + 1
+    )
     return float(k * (width + 1) * math.log(n) - 2 * likelihood)

@@ -12,18 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracker.core.arrays import Floats, Labels
+from tracker.core.arrays import Floats, Labels, sample_rows
 from tracker.core.fit import Fit
 from tracker.core.run import REFINED, FitSettings, Start
 from tracker.numerics import kernels
 from tracker.numerics.kmeans import (
     Partition,
     Points,
+    greedy_pick,
     inertia_of,
     lloyd,
     means_of,
     nearest,
-    sample_rows,
     summarise,
 )
 from tracker.numerics.threads import in_parallel
@@ -111,17 +111,16 @@ def _split(points: Points, centers: Floats, attempt: int) -> Floats:
     random = np.random.default_rng([len(centers), attempt])
     closest = distance**2
     count = 8 if attempt < len(centers) else 1
-    trials = points.matrix[random.choice(members, count, p=closest[members] / squares[cluster])]
-    winner = kernels.greedy_pick(points.matrix, points.rows, trials, closest)
-    return np.vstack([centers, trials[winner]])
+    trials = random.choice(members, count, p=closest[members] / squares[cluster])
+    return np.vstack([centers, points.matrix[trials[greedy_pick(points, trials, closest)]]])
 
 
 def _shake(points: Points, centers: Floats, attempt: int) -> Floats:
     """Move each center to the mean of about two of its rows."""
     rows = np.random.default_rng([len(centers), attempt]).integers(points.n, size=2 * len(centers))
-    drawn = points.matrix[rows]
-    means, sizes = means_of(drawn, points.origin, nearest(drawn, centers).labels, len(centers))
-    return np.where(sizes[:, None] > 0, means, centers)
+    drawn = points.sample(rows)
+    means, masses = means_of(drawn, nearest(drawn.matrix, centers).labels, len(centers))
+    return np.where(masses[:, None] > 0, means, centers)
 
 
 def _drop(points: Points, centers: Floats, attempt: int) -> Floats:
@@ -142,14 +141,15 @@ def _hartigan(points: Points, partition: Partition) -> Partition:
     passes = min(30, 2_000 * k // points.n)
     if passes == 0:
         return partition
-    means, sizes = means_of(points.matrix, points.origin, labels, k)
+    (means, masses), weights = means_of(points, labels, k), points.weights
     for _ in range(passes):
         closest, distance, next_distance = nearest(points.matrix, means)
         # Only rows that could gain even from the most favourable cluster are worth trying.
-        leaving = distance**2 * (sizes / np.maximum(sizes - 1, 1))[labels]
-        joining = next_distance**2 * (sizes.min() / (sizes.min() + 1))
+        own, least = masses[labels], masses.min()
+        leaving = distance**2 * own * (least + weights)
+        joining = next_distance**2 * least * (own - weights)
         rows = np.flatnonzero((leaving > joining) | (closest != labels))
-        if not kernels.hartigan(points.matrix, rows, labels, means, sizes):
+        if not kernels.hartigan(points.matrix, weights, rows, labels, means, masses):
             break
     final = lloyd(points, means, _SETTINGS)
     return final._replace(iterations=partition.iterations + final.iterations)

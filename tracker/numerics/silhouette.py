@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tracker.core.arrays import Floats, Ints, Labels
+from tracker.core.arrays import Floats, Ints, Labels, sample_rows
 from tracker.core.fit import Silhouette
 from tracker.numerics import kernels
-from tracker.numerics.kmeans import Points, sample_rows
+from tracker.numerics.kmeans import Points
 from tracker.numerics.threads import in_parallel
 
 EXACT_ROWS = 20_000

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from tracker.core import candidate
 from tracker.core.sweep import Analysis, Comparison
 
 _INTERNAL = {"valleys", "cluster", "x", "y", "silhouettes", "centroid"}
@@ -18,6 +19,7 @@ def of_sweep(analysis: Analysis) -> dict[str, Any]:
         "finished": sweep.finished_at is not None,
         "k": verdict.k,
         "runner_up": verdict.runner_up,
+        "finest": verdict.finest,
         "structure": verdict.structure,
         "method": verdict.method,
         "rule": verdict.rule,
@@ -34,7 +36,11 @@ def of_sweep(analysis: Analysis) -> dict[str, Any]:
         "adjusted_rand": best.adjusted_rand,
         "n_rows": sweep.n_rows,
         "n_runs": len(history.runs),
-        "scale": sweep.options.scale,
+        "scale": sweep.recipe.method,
+        "recipe": sweep.recipe.method,
+        "recipe_reason": analysis.recipe_reason,
+        "candidates": [asdict(each) for each in candidate.ranked(history.candidates)],
+        "lumpiness": sweep.lumpiness,
         "features": list(sweep.recipe.columns),
         "columns": [asdict(role) for role in sweep.roles],
         "notes": analysis.cautions + analysis.notes,

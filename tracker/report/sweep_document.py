@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tracker.core.recipe import SCALES, Recipe
 from tracker.core.sweep import Analysis
 from tracker.report import tables
 from tracker.report.blocks import (
@@ -19,12 +20,6 @@ from tracker.report.charts import catalogue as charts
 
 _MOST_RIVALS = 3
 _SURENESS = {"clear": "Clear structure", "weak": "Weak structure", "none": "No structure"}
-_SCALING = {
-    "standard": "Each feature was standardised to mean 0 and standard deviation 1.",
-    "robust": "Each feature was centred on its median and divided by its interquartile range.",
-    "log": "Each feature was put on a log scale and then standardised.",
-    "none": "The features were clustered in their own units.",
-}
 
 
 def opening(analysis: Analysis) -> Document:
@@ -35,8 +30,9 @@ def opening(analysis: Analysis) -> Document:
     support = f"{picks.count(verdict.k)} of {len(picks)} single criteria also pick k = {verdict.k}."
     support += f" The runner-up is k = {verdict.runner_up}." if verdict.runner_up else ""
     headline, badge = verdict.headline, _SURENESS[verdict.structure]
+    recipe = [f"Recipe: {analysis.recipe_reason}"] if analysis.recipe_reason else []
     blocks: list[Block] = [
-        Bullets([*verdict.reasons, support, f"Init: {analysis.verdict.init_reason}"])
+        Bullets([*verdict.reasons, support, *recipe, f"Init: {analysis.verdict.init_reason}"])
     ]
     blocks += [Text(caution, "note") for caution in analysis.cautions]
     chosen: list[Block] = []
@@ -88,6 +84,7 @@ def build(analysis: Analysis) -> Document:
             Text("The best run of each k", "heading"),
             tables.k_table(analysis, labels=True),
         ],
+        **({"Recipes": [tables.candidate_table(analysis)]} if analysis.recipe_reason else {}),
         "Inits": [
             Text(analysis.verdict.init_reason, "lead"),
             replace(
@@ -106,14 +103,18 @@ def _rivals(analysis: Analysis) -> list[int]:
     """The values of k that a reader can switch between, the chosen one first."""
     verdict, tried = analysis.verdict, analysis.sweep.options.k
     picks = [verdict.criteria[name].k for name in ("elbow", "silhouette", "peaks")]
-    wanted = [verdict.k, verdict.runner_up, *picks, verdict.k + 1, verdict.k - 1]
+    wanted = [verdict.k, verdict.finest, verdict.runner_up, *picks, verdict.k + 1, verdict.k - 1]
     others = [k for k in wanted if k is not None and k > 1 and k in tried]
     return list(dict.fromkeys([analysis.chosen_k, *others]))[:_MOST_RIVALS]
 
 
 def _tab(analysis: Analysis, k: int) -> str:
     verdict = analysis.verdict
-    roles = {verdict.runner_up: " (runner-up)", verdict.k: " (recommended)"}
+    roles = {
+        verdict.runner_up: " (runner-up)",
+        verdict.finest: " (finest stable)",
+        verdict.k: " (recommended)",
+    }
     if verdict.structure == "none":
         roles[verdict.k] = " (offered)"
     if analysis.decision:
@@ -131,13 +132,27 @@ def _segments(analysis: Analysis, k: int) -> list[Block]:
     ]
 
 
+def _searched(recipe: Recipe) -> str:
+    logged = sum(feature.log_unit is not None for feature in recipe.features)
+    steps = [
+        "Each row was scaled to length 1."
+        if recipe.unit_length
+        else "Numbers were standardised, with outliers held within fences.",
+        f"{logged} skewed columns were put on a log scale first." * bool(logged),
+        "The rows were then projected onto the directions that best part the winning groups."
+        if recipe.distilled
+        else "The rows were then projected onto their principal axes." * bool(recipe.projection),
+    ]
+    return " ".join(filter(None, steps))
+
+
 def _method(analysis: Analysis) -> list[Block]:
     history = analysis.history
     sweep = history.sweep
     versions = ", ".join(f"{name} {version}" for name, version in sweep.versions.items())
     blocks: list[Block] = [
         tables.roles_table(analysis),
-        Bullets([_SCALING[sweep.options.scale], *analysis.notes]),
+        Bullets([SCALES.get(sweep.recipe.method) or _searched(sweep.recipe), *analysis.notes]),
     ]
     if history.decisions:
         log = [f"{d.decided_at:%Y-%m-%d}: k = {d.k}. {d.why}" for d in history.decisions]

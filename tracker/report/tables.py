@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any, TypeVar
 
+from tracker.core import candidate
 from tracker.core.segment import Profile, Segment
 from tracker.core.sweep import Analysis
 from tracker.core.verdict import InitComparison
@@ -61,12 +62,29 @@ def k_table(analysis: Analysis, most_rows: int | None = None, *, labels: bool = 
         "explained": (lambda p: p.explained, "{:.1%}".format),
         "silhouette": (lambda p: p.silhouette, "{:.3f}".format),
         "stability": (lambda p: p.stability, "{:.2f}".format),
+        "votes": (lambda p: p.agreement, "{:.2f}".format),
         "smallest": (lambda p: p.smallest_cluster, "{:,}".format),
         "ARI": (lambda p: p.adjusted_rand, "{:.3f}".format),
         "picked by": (lambda p: ", ".join(picked[p.k]), str),
     })  # fmt: skip
     caption = f"{len(curve) - len(ks)} more k are in `--json` and the report."
     return replace(table, marked=ks.index(verdict.k), caption=caption * (len(ks) < len(curve)))
+
+
+def candidate_table(analysis: Analysis) -> Table:
+    """Each recipe at its best k."""
+    ranked = candidate.ranked(analysis.history.candidates)
+    best = {each.recipe: each for each in reversed(ranked)}
+    rows = [each for each in ranked if best[each.recipe] is each]
+    table = _table(rows, {
+        "recipe": (lambda c: c.recipe, str),
+        "k": (lambda c: c.k, format),
+        "agreement": (lambda c: c.agreement, "{:.3f}".format),
+        "votes": (lambda c: sum(e.votes for e in ranked if e.recipe == c.recipe), format),
+        "what it is": (lambda c: c.description, str),
+    })  # fmt: skip
+    caption = "Each recipe at its best k. Agreement is the mean adjusted Rand index to all votes."
+    return replace(table, marked=[each.chosen for each in rows].index(True), caption=caption)
 
 
 def criteria_table(analysis: Analysis) -> Table:
@@ -170,7 +188,7 @@ def roles_table(analysis: Analysis) -> Table:
     groups = defaultdict(list)
     for row in analysis.sweep.roles:
         groups[row.role, row.reason].append(row.column)
-    order = ["feature", "id", "describe", "truth", "set aside"]
+    order = ["feature", "id", "describe", "truth", "weight", "set aside"]
     rows = [
         [role, ", ".join(names), reason]
         for (role, reason), names in sorted(groups.items(), key=lambda g: order.index(g[0][0]))

@@ -7,7 +7,7 @@ import numpy as np
 
 from tracker.core.arrays import Flags, Floats
 from tracker.core.recipe import Recipe
-from tracker.data.roles import Column
+from tracker.data.table import Column
 
 
 class Drift:
@@ -38,7 +38,7 @@ class Drift:
                 continue
             shift = total / n / feature.deviation
             spread = max(squares / n - (total / n) ** 2, 0) ** 0.5 / feature.deviation
-            if self.gaps[feature.column] > n / 2 and n >= 10:
+            if self.gaps[feature.column] > n * (1 + feature.missing) / 2 and n >= 10:
                 found[feature.column] = f"is missing in {self.gaps[feature.column] / n:.0%} of rows"
             # Half a deviation matters; the second term is what chance could add for few rows.
             elif abs(shift) > 0.5 + 4 / n**0.5:

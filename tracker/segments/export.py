@@ -1,6 +1,7 @@
 """A segmenter as a pipeline of scikit-learn's own parts, which runs without ktrack."""
 
 import itertools
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
-from sklearn.preprocessing import Binarizer
+from sklearn.preprocessing import Binarizer, OrdinalEncoder
 
-from tracker.core.recipe import Recipe, most_gaps
+from tracker.core.recipe import Recipe
 from tracker.data.io.numbers import numeric_codes
-from tracker.data.transformer import Transformer, function, scaler
+from tracker.data.transformer import Lookup, Transformer, function, scaler
 from tracker.segments.segmenter import Segmenter
 
 NO_SEGMENT = 0
@@ -30,7 +31,8 @@ def pipeline(segmenter: Segmenter) -> Pipeline:
     points = np.pad(segmenter.centroids - middle, ((0, 1), (0, 1)))
     points[-1, -1] = _FAR
     nearest = KNeighborsClassifier(1, algorithm="brute")
-    recipe = make_pipeline(function(np.array), transformer.steps)  # which works in place
+    steps = transformer.scaling, transformer.filling, transformer.placing
+    recipe = make_pipeline(function(np.array), *steps)  # which work in place
     return Pipeline([
         ("columns", _columns(transformer)),
         ("recipe", make_union(recipe, _mostly_missing(transformer.recipe))),
@@ -41,24 +43,51 @@ def pipeline(segmenter: Segmenter) -> Pipeline:
 
 def _columns(transformer: Transformer) -> ColumnTransformer:
     """What `Transformer.encode` gives, from a frame, or an array if the sweep was of one."""
-    recipe, encoders = transformer.recipe, transformer.encoders
+    recipe, lookups = transformer.recipe, transformer.lookups
     keys: dict[str, Any] = {name: recipe.as_written.get(name, name) for name in recipe.columns}
+    keys |= {name: column for name, (column, _) in recipe.elements.items()}
     example = pd.DataFrame([dict.fromkeys(keys.values(), 0.0)])
-    if recipe.positional:
+    if recipe.positional and not recipe.elements:
         keys, example = {name: j for j, name in enumerate(keys)}, example.to_numpy()
-    parts = [
-        (f"part_{i}", _numbers(recipe) if text is None else FrozenEstimator(encoders[text]), own)
-        for i, (text, names) in enumerate(
-            itertools.groupby(keys, lambda n: n if n in encoders else None)
+
+    def way(name: str) -> tuple[object, float | None]:
+        """Neighbouring columns that are read in one way share a part."""
+        return keys[name] if name in lookups or name in recipe.elements else None, recipe.codes.get(
+            name
         )
-        for own in [[keys[name] for name in names]]
-    ]
-    return ColumnTransformer(parts).fit(example)
+
+    def part(names: list[str]) -> tuple[Any, Any]:
+        first = names[0]
+        if first in lookups:
+            return FrozenEstimator(_indicators(lookups[first])), [keys[first]]
+        own = [recipe.codes[first]] if first in recipe.codes else []
+        numbers = _numbers([*numeric_codes(recipe.missing), *own])
+        if first not in recipe.elements:
+            return numbers, [keys[name] for name in names]
+        places = [recipe.elements[name][1] for name in names]
+        example[keys[first]] = [np.zeros(max(places) + 1)]
+        stacked = function(np.vstack), function(np.take, indices=places, axis=1)
+        return make_pipeline(*stacked, numbers), keys[first]
+
+    groups = enumerate(itertools.groupby(keys, way))
+    return ColumnTransformer([(f"part_{i}", *part([*names])) for i, (_, names) in groups]).fit(
+        example
+    )
 
 
-def _numbers(recipe: Recipe) -> Pipeline:
+def _indicators(lookup: Lookup) -> Pipeline:
+    position = OrdinalEncoder(dtype=np.int64, handle_unknown="use_encoded_value", unknown_value=-1)
+    return make_pipeline(
+        function(np.asarray, dtype="str"),
+        function(np.strings.strip),
+        position.fit(np.array(lookup.spellings)[:, None]),
+        function(np.ravel),
+        function(partial(np.take, lookup.indicators), axis=0),
+    )
+
+
+def _numbers(codes: list[float]) -> Pipeline:
     """Floats, with NaN for the codes that mean "missing"."""
-    codes = numeric_codes(recipe.missing)
     # An imputer for a code refuses NaN, so all gaps become one code first, and NaN last.
     swaps = zip([np.nan, *codes], [*codes, np.nan], strict=True) if codes else ()
     blank = (
@@ -74,5 +103,5 @@ def _mostly_missing(recipe: Recipe) -> Pipeline:
         function(np.take, indices=list(one_per_column.values()), axis=1),
         function(np.isnan),
         function(np.sum, axis=1, keepdims=True),
-        Binarizer(threshold=most_gaps(len(one_per_column))),
+        Binarizer(threshold=recipe.most_gaps),
     )

@@ -9,7 +9,7 @@ import pyarrow as pa
 from tracker.core.options import Reading
 from tracker.data.io.sources import open_source
 from tracker.data.io.write import write
-from tracker.data.roles import PREDICTED
+from tracker.data.table import PREDICTED
 from tracker.errors import KtrackError
 from tracker.numerics.threads import ahead
 from tracker.segments.drift import Drift

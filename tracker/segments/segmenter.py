@@ -11,11 +11,12 @@ from tracker.core.arrays import Flags, Floats, Ints, Labels
 from tracker.core.options import Reading
 from tracker.core.recipe import Recipe
 from tracker.core.segment import Segment
+from tracker.data import embeddings, gaps
 from tracker.data.io import layout
 from tracker.data.io.numbers import NumberReader, as_text
 from tracker.data.io.sources import Source, explaining
-from tracker.data.roles import PREDICTED, Column, Names, Table
-from tracker.data.transformer import Transformer, usable_rows
+from tracker.data.table import PREDICTED, Column, Names, Table
+from tracker.data.transformer import Transformer
 from tracker.errors import KtrackError, spell, suggestion
 from tracker.numerics.kmeans import nearest
 from tracker.segments.drift import Drift
@@ -40,8 +41,10 @@ class Segmenter:
         with explaining(source.label):
             for batch, following in itertools.pairwise(itertools.chain(source.batches(), [None])):
                 table = pa.Table.from_batches([batch])
-                names = names or self._find(table.column_names, source.label, source.named_columns)
-                cells = {name: table[found] for name, found in names.items()}
+                given = dict(zip(table.column_names, table.columns, strict=True))
+                given |= embeddings.picked(given, self.recipe.elements)
+                names = names or self._find(list(given), source.label, source.named_columns)
+                cells = {name: given[found] for name, found in names.items()}
                 if not rows:
                     reader.survey(cells)
                 columns = {name: self._read(name, cells[name], reader, rows) for name in names}
@@ -93,17 +96,18 @@ class Segmenter:
     def _read(self, name: str, cells: pa.ChunkedArray, reader: NumberReader, row: int) -> Column:
         if self.recipe.columns[name]:
             return Column(name, "feature", "", text=as_text(cells, reader.reading.missing))
-        return Column(name, "feature", "", reader.require(name, cells, reader.read(cells), row))
+        numbers = reader.require(name, cells, reader.read(cells), row)
+        return Column(name, "feature", "", numbers).without(self.recipe.codes.get(name))
 
     def _labelled(
         self, table: pa.Table, columns: Mapping[str, Column], end: int, drift: Drift
     ) -> pa.Table:
         """Rows from `end` on are totals."""
-        matrix = self.transformer(columns)
-        usable = usable_rows(columns) & (np.arange(len(table)) < end)
-        found, distance, _ = nearest(matrix, self.centroids)
+        scaled = self.transformer.scaled(columns, slice(None))
+        usable = (gaps.per_row(columns) <= self.recipe.most_gaps) & (np.arange(len(table)) < end)
+        found, distance, _ = nearest(self.transformer.place(scaled), self.centroids)
         far = self._too_far(found, distance)
-        drift.add(matrix, columns, usable, far)
+        drift.add(scaled, columns, usable, far)
         added = [pa.array(values, mask=~usable) for values in (self.numbers[found], distance, far)]
         if any(self.names):
             added.append(pa.array(self.names, pa.string()).take(pa.array(found, mask=~usable)))

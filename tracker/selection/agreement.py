@@ -32,8 +32,13 @@ def adjusted_rand(pairs: Counter[tuple[int, int]]) -> float:
         firsts[first] += count
         seconds[second] += count
     both, a, b = (sum(comb(n, 2) for n in each.values()) for each in (pairs, firsts, seconds))
-    chance = a * b / max(comb(pairs.total(), 2), 1)
-    most = (a + b) / 2
+    return rand_from_pairs(both, a, b, pairs.total())
+
+
+def rand_from_pairs(both: float, first: float, second: float, rows: int) -> float:
+    """From the pairs of rows that both groupings join, that the first does, and the second."""
+    chance = first * second / max(comb(rows, 2), 1)
+    most = (first + second) / 2
     return 1.0 if most == chance else (both - chance) / (most - chance)
 
 
@@ -64,6 +69,7 @@ def _differences(sweeps: list[Sweep]) -> dict[str, list[str]]:
             "k": format_ks(s.options.k),
             "inits": ", ".join(s.options.init),
             **s.options.plain,
+            "scale": s.recipe.method,
         }
         for s in sweeps
     ]

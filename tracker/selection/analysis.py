@@ -1,10 +1,12 @@
 """From a sweep's stored history to what its reader should know."""
 
+from tracker.core.recipe import SCALES
 from tracker.core.run import REFINED
 from tracker.core.sweep import Analysis, History
 from tracker.core.verdict import Verdict
 from tracker.errors import KtrackError
-from tracker.selection import inits
+from tracker.selection import inits, vote
+from tracker.selection.structure import is_lumpy
 from tracker.selection.verdict import Constraints, decide
 
 
@@ -16,9 +18,12 @@ def analyse(history: History, constraints: Constraints | None = None) -> Analysi
     contests = inits.contests(history.runs)
     overall = inits.compare(contests.values())
     if verdict is None or constraints not in (None, Constraints()):
-        verdict = decide(history.curve, history.clusters, overall, sweep.probe, constraints)
+        verdict = decide(history.curve, history.clusters, overall, sweep.survey, constraints)
     by_k = {k: inits.compare([runs]) for k, runs in contests.items()}
-    return Analysis(history, verdict, overall, by_k, _cautions(history, verdict), _notes(history))
+    why = vote.explain(history.candidates, sweep.options.scale, is_lumpy(sweep.lumpiness))
+    return Analysis(
+        history, verdict, why, overall, by_k, _cautions(history, verdict), _notes(history)
+    )
 
 
 def _cautions(history: History, verdict: Verdict) -> list[str]:
@@ -30,7 +35,11 @@ def _cautions(history: History, verdict: Verdict) -> list[str]:
         ]
     variances = {feature.name: feature.deviation**2 for feature in sweep.recipe.features}
     widest = max(variances, key=variances.__getitem__)
-    if len(variances) > 1 and (share := variances[widest] / sum(variances.values())) > 0.9:
+    if (
+        len(variances) > 1
+        and sweep.recipe.method in SCALES
+        and (share := variances[widest] / sum(variances.values())) > 0.9
+    ):
         cautions.append(
             f"'{widest}' holds {share:.1%} of the variance, so the other columns hardly count. "
             "--scale standard weighs them equally."

@@ -77,5 +77,6 @@ CRITERIA = {
     "kneedle": Criterion("Kneedle", _kneedle),
     "bic": Criterion("BIC", _lowest(lambda p: p.bic)),
     "gap": Criterion("Gap", _gap),
+    "vote": Criterion("Vote", _highest(lambda p: p.agreement)),
     "stability": Criterion("Stability", _highest(lambda p: p.stability)),
 }

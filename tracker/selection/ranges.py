@@ -13,10 +13,12 @@ def most_peaks(probes: Iterable[list[float]]) -> list[float]:
     return max(probes, key=lambda valleys: peaks(valleys, ALL_VALLEYS), default=[])
 
 
-def widened_range(probe: list[float]) -> int:
-    """The largest k for a default sweep, given the valleys that a probe at a large k found."""
+def widened_range(probe: list[float], voted: int) -> int:
+    """The largest k for a default sweep, given the valleys that a probe at a large k found and
+    the number of groups that won the vote."""
     found = peaks(probe, ALL_VALLEYS)
-    return DEFAULT_MAX_K if found < DEFAULT_MAX_K - 2 else min(_room_for(found), WIDEST_DEFAULT_K)
+    wider = 0 if found < DEFAULT_MAX_K - 2 else min(_room_for(found), WIDEST_DEFAULT_K)
+    return max(DEFAULT_MAX_K, wider, voted + 2)
 
 
 def range_notes(curve: Curve, k: int, structure: Structure, probe: list[float]) -> list[str]:

@@ -2,17 +2,17 @@
 
 import math
 
-from tracker.core.curve import ALL_VALLEYS, Point
+from tracker.core.curve import ALL_VALLEYS, Point, Survey
+from tracker.core.limits import DEFAULT_MAX_K
 from tracker.core.run import NO_INERTIA
 from tracker.selection import elbow
 from tracker.selection.curve import Curve, peaks
 
-# Valley strengths, beside ALL_VALLEYS. Noise seldom makes one this strong anywhere on the curve,
+# Valley strengths, beside ALL_VALLEYS. Noise seldom makes one this strong anywhere on the curve.
 _LONE_VALLEY = 4.0
-# and seldom has even such faint ones where the gap statistic has also risen.
-FAINT_VALLEYS = 1.75
+# A z score, which about one blob in a hundred reaches.
+_UNLIKE_A_BLOB = 3.0
 _CLEAR_DEPTH = 0.5
-# Any cut through a ring or a shell leaves a valley, but neither such a bend nor such support.
 _SOME_BEND, STEADY_SUPPORT = math.log(1.5), 0.5
 
 
@@ -34,19 +34,28 @@ def _is_far_apart(row: Point) -> bool:
     return bool(empty_valleys and row.smallest_cluster > 2 and (row.silhouette or 0) > 0.75)
 
 
-def is_clustered(curve: Curve, favourite: int) -> bool:
+def is_lumpy(lumpiness: float | None) -> bool:
+    return (lumpiness or 0) >= _UNLIKE_A_BLOB
+
+
+def is_clustered(curve: Curve, favourite: int, survey: Survey) -> bool:
+    if is_lumpy(survey.lumpiness) or (survey.false_valleys and survey.lumpiness is not None):
+        return is_lumpy(survey.lumpiness)
     if not any(row.n_segments for row in curve.rows.values()):  # an unfinished sweep
         return elbow.elbow(curve.inertia, curve.rows).k is not None
-    if is_clear(curve, favourite):
+    # Unrelated yes/no columns make exact copies too, which only the blob test tells apart.
+    by_chance = is_exact(curve, favourite) and survey.lumpiness is not None
+    if is_clear(curve, favourite) and not by_chance and curve.bends.get(favourite, math.inf) > 0:
         return True
-    row, gap = curve.rows[favourite], curve.values(lambda p: p.gap)
-    risen = {1, favourite} <= gap.keys() and gap[favourite] - gap[1] > (row.gap_se or 0)
-    parted = has_valleys(curve) or (risen and (row.separation or 0) >= FAINT_VALLEYS)
-    bent = max(curve.bends.values(), default=0) >= _SOME_BEND
-    steady = max(curve.peak_support.values(), default=0) >= STEADY_SUPPORT
-    # Unless the range has run past the valleys, nothing shows whether they would have lasted.
-    lasting = len(curve.rows) < 6 or _has_lone_valley(curve.rows[max(curve.rows)])
-    return parted and (bent or steady or lasting)
+    # Any cut through a ring leaves a valley, but those do not last under finer cuts.
+    last = max(curve.rows)
+    finest = survey.probe if last < DEFAULT_MAX_K else curve.rows[last].valleys or []
+    lasting = (
+        max(curve.peak_support.values(), default=0) >= STEADY_SUPPORT
+        or peaks(finest, _LONE_VALLEY) > 1
+    )
+    bent = survey.lumpiness is None and max(curve.bends.values(), default=0) >= _SOME_BEND
+    return has_valleys(curve) and (lasting or bent)
 
 
 def has_valleys(curve: Curve) -> bool:

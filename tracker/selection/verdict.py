@@ -3,21 +3,25 @@
 import math
 from dataclasses import dataclass, replace
 
-from tracker.core.curve import Point
+from tracker.core.candidate import MOST_GROUPS
+from tracker.core.curve import ALL_VALLEYS, Point, Survey
 from tracker.core.parsing import format_ks, one_of
 from tracker.core.segment import Segment
 from tracker.core.verdict import COMBINED, InitComparison, Structure, Verdict
 from tracker.errors import KtrackError, spell
-from tracker.selection import wording
+from tracker.selection import usable, wording
 from tracker.selection.criteria import CRITERIA
-from tracker.selection.curve import Curve
+from tracker.selection.curve import Curve, peaks
 from tracker.selection.ranges import range_notes
-from tracker.selection.structure import FAINT_VALLEYS, is_clear, is_clustered
+from tracker.selection.structure import is_clear, is_clustered
 
 # Stored with each verdict. Raise it with any change that could give a sweep another one.
-RULE = 1
+RULE = 2
 # The score of a k is its bend, plus these times its peak support, silhouette and ellipsoid fit.
 _PEAKS_WEIGHT, _SILHOUETTE_WEIGHT, _ELLIPSOID_WEIGHT = 2.6, 1.7, 0.45
+# And, under `--scale auto`, this times its agreement with the votes.
+_VOTE_WEIGHT = 10
+_FAINT_VALLEY = 1.75
 
 
 @dataclass(frozen=True)
@@ -31,18 +35,22 @@ def decide(
     points: dict[int, Point],
     clusters: list[Segment],
     inits: InitComparison,
-    probe: list[float],
+    survey: Survey,
     constraints: Constraints | None = None,
 ) -> Verdict:
     constraints = constraints or Constraints()
     curve = _constrained(points, clusters, constraints)
     picks = {name: replace(each.pick(curve), label=each.label) for name, each in CRITERIA.items()}
-    scores = _scores(curve)
+    # The voters count only so far, which says nothing where the table shows more peaks.
+    scores = _scores(curve, _VOTE_WEIGHT * (peaks(survey.probe, ALL_VALLEYS) <= MOST_GROUPS))
     ranked = sorted((k for k in curve.allowed if k > 1), key=lambda k: -scores[k]) or [1]
-    clustered = is_clustered(curve, max(scores, key=lambda k: (k > 1, scores[k])))
-    stability = curve.values(lambda p: p.stability)
-    if not clustered and stability:
-        ranked.sort(key=lambda k: -stability.get(k, 0))
+    clustered = is_clustered(curve, max(scores, key=lambda k: (k > 1, scores[k])), survey)
+    segments = [each for each in clusters if each.segment]
+    finest = usable.finest(segments, ranked)
+    if not clustered:
+        ranked.sort(key=lambda k: (k != finest, -(curve.rows[k].stability or 0)))
+    slivers = usable.with_slivers(segments)
+    ranked.sort(key=lambda k: k in slivers and not (clustered and is_clear(curve, k)))
 
     method, notes = one_of(constraints.method, "method", [COMBINED, *picks]), []
     pick = picks.get(method)
@@ -52,17 +60,18 @@ def decide(
     k = (pick and pick.k) or ranked[0]
 
     structure: Structure = "none" if not clustered else "clear" if is_clear(curve, k) else "weak"
-    reasons = wording.reasons(curve, k, structure)
+    reasons = wording.reasons(curve, k, structure, finest, survey)
     if pick and method != "elbow":  # an elbow is among the reasons anyway
         reasons.insert(0, f"{pick.label}: {pick.reason}.")
     return Verdict(
         k=k,
         runner_up=next((other for other in ranked if other != k), None),
+        finest=finest,
         structure=structure,
-        headline=wording.headline(curve, k, structure, pick),
+        headline=wording.headline(curve, k, structure, finest, pick),
         reasons=reasons,
         criteria=picks,
-        notes=notes + range_notes(curve, k, structure, probe),
+        notes=notes + range_notes(curve, k, structure, survey.probe),
         init=inits.init,
         init_tie=inits.tie,
         init_p_value=inits.p_value,
@@ -99,13 +108,14 @@ def _constrained(points: dict[int, Point], clusters: list[Segment], limits: Cons
     return replace(curve, allowed=sound if any(k > 1 for k in sound) else allowed)
 
 
-def _scores(curve: Curve) -> dict[int, float]:
+def _scores(curve: Curve, vote_weight: float) -> dict[int, float]:
     bends, fits = curve.bends, _ellipsoid_fits(curve)
     return {
         k: bends.get(k, 0)
         + _PEAKS_WEIGHT * curve.peak_support.get(k, 0)
         + _SILHOUETTE_WEIGHT * (curve.rows[k].silhouette or 0)
         + _ELLIPSOID_WEIGHT * fits.get(k, 0)
+        + vote_weight * (curve.rows[k].agreement or 0)
         for k in curve.rows
     }
 
@@ -123,6 +133,6 @@ def _ellipsoid_fits(curve: Curve) -> dict[int, float]:
     if fits:
         fits[-1] = min(fits[-2:])
     return {
-        k: fit * min((curve.rows[k].separation or 0) / FAINT_VALLEYS, 1)
+        k: fit * min((curve.rows[k].separation or 0) / _FAINT_VALLEY, 1)
         for k, fit in zip(icl, fits, strict=True)
     }

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, get_args
 import sqlalchemy as sa
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
+from tracker.core.candidate import SCORES
 from tracker.core.curve import EVIDENCE
 from tracker.core.run import MEASURES
 
@@ -122,6 +123,7 @@ class Sweeps(Base):
     roles: Mapped[object] = _column("What was done with each column")
     notes: Mapped[object] = _column("What was done with the rows")
     probe: Mapped[object] = _column("Valley strengths of a quick fit at a large k")
+    lumpiness: Mapped[float | None] = _column("How unlike one blob the table is, as a z score")
     command: Mapped[str] = _column("The command that reproduces it")
     versions: Mapped[object] = _column("Library versions")
     planned_runs: Mapped[int] = _column("Runs that it has when finished")
@@ -145,6 +147,7 @@ class Verdicts(Base):
     sweep_id: Mapped[int] = _link("kt_sweeps")
     k: Mapped[int] = _column("The recommended k")
     runner_up: Mapped[int | None] = _column("The next best k")
+    finest: Mapped[int | None] = _column("The largest k whose segments are all stable and usable")
     structure: Mapped[str] = _column("clear, weak or none")
     headline: Mapped[str] = _column("The verdict in a sentence")
     reasons: Mapped[object] = _column("Why, in sentences")
@@ -155,6 +158,15 @@ class Verdicts(Base):
     init_p_value: Mapped[float | None] = _column("Of the paired test between the inits")
     init_reason: Mapped[str] = _column("Why that init")
     rule: Mapped[int] = _column("Version of the rule that gave it")
+
+
+class Candidates(Base):
+    """One grouping that `--scale auto` tried on its sample."""
+
+    __tablename__ = "kt_candidates"
+    sweep_id: Mapped[int] = _link("kt_sweeps")
+    recipe: Mapped[str] = _key("The view and the model, as `--scale` takes them")
+    k: Mapped[int] = _key("Number of groups")
 
 
 class Samples(Base):
@@ -189,7 +201,7 @@ class Segments(Base):
     cluster: Mapped[int] = _key("As in kt_clusters")
     segment: Mapped[int | None] = _column("Its number, from 1; NULL for a few outliers")
     size: Mapped[int] = _column("Rows")
-    share: Mapped[float] = _column("Share of all rows")
+    share: Mapped[float] = _column("Share of all rows, or of all weight")
     description: Mapped[str] = _column("What sets it apart, in words")
     silhouette: Mapped[float | None] = _column("Mean silhouette of its rows")
     stability: Mapped[float | None] = _column("Mean Jaccard similarity under resampling")
@@ -235,10 +247,12 @@ class Decisions(Base):
 
 _add_measures(Runs, MEASURES)
 _add_measures(Evidence, EVIDENCE)
+_add_measures(Candidates, SCORES)
 
 # The migrations define the views; this is what they are for.
 VIEWS = {
     "verdicts": "The answer of each finished sweep.",
+    "candidates": "Every grouping that `--scale auto` tried, with the evidence for its choice.",
     "run_results": "Every run of every sweep.",
     "k_curve": "The best run of each k, with its evidence.",
     "init_comparison": "Each init at each k, without refined runs.",

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 import sqlalchemy as sa
 
+from tracker.core.candidate import Candidate
 from tracker.core.curve import Evidence
 from tracker.core.run import MEASURES, Run, Start
 from tracker.core.segment import Profile, Sample, Segment
@@ -69,7 +70,7 @@ def list_sweeps(store: Store) -> list[Listed]:
     chosen = sa.select(Decisions.k).where(Decisions.sweep_id == Sweeps.id)
     query = sa.select(
         *(Sweeps.id, Sweeps.name, Sweeps.dataset, Datasets.n_rows, Datasets.n_features),
-        Sweeps.options["scale"].as_string(),
+        Sweeps.recipe["method"].as_string(),
         stored.scalar_subquery(),
         *(Sweeps.finished_at.is_not(None), Verdicts.k, Verdicts.structure),
         chosen.order_by(Decisions.id.desc()).limit(1).scalar_subquery(),
@@ -99,6 +100,7 @@ def history(store: Store, sweep_id: int) -> History:
         return History(
             _sweep(connection, sweep_id),
             values(connection, runs, Run),
+            values(connection, _own(models.Candidates, sweep_id), Candidate),
             values(connection, _own(models.Evidence, sweep_id, but="sample_labels"), Evidence),
             values(connection, _own(models.Segments, sweep_id), Segment),
             next(iter(values(connection, _own(Verdicts, sweep_id), Verdict)), None),

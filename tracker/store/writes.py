@@ -82,6 +82,7 @@ def finish_sweep(store: Store, sweep_id: int, outcome: Outcome) -> None:
         for each in outcome.evidence:
             labels = outcome.sample.labels[each.k]
             _insert(connection, models.Evidence, [each], sweep_id=sweep_id, sample_labels=labels)
+        _insert(connection, models.Candidates, outcome.candidates, sweep_id=sweep_id)
         _insert(connection, models.Segments, outcome.clusters, sweep_id=sweep_id)
         _insert(connection, models.Profiles, outcome.profiles, sweep_id=sweep_id)
         _insert(connection, models.Samples, [outcome.sample], sweep_id=sweep_id)
@@ -117,8 +118,9 @@ def _follows(sweep: Sweep, plan: Plan) -> bool:
     """A sweep from schema 0001 has no fingerprint, and is known by what it stored."""
     if sweep.fingerprint:
         return sweep.fingerprint == plan.fingerprint
-    parts = ("dataset_id", "options", "recipe", "roles")
-    return all(getattr(sweep, part) == getattr(plan, part) for part in parts)
+    parts = ("dataset_id", "options", "roles")
+    same = all(getattr(sweep, part) == getattr(plan, part) for part in parts)
+    return same and sweep.recipe.features == plan.recipe.features
 
 
 def _insert(
@@ -168,7 +170,8 @@ def _link(connection: sa.Connection, sweep_id: int, run_ids: Iterable[int | None
 
 def _cluster_rows(run_id: int, fit: Fit) -> list[dict[str, object]]:
     silhouettes = dict(enumerate(fit.silhouette.per_cluster if fit.silhouette else []))
-    columns = (column.tolist() for column in (fit.sizes, fit.centroids, fit.squares, fit.distances))
+    arrays = fit.sizes, fit.masses, fit.centroids, fit.squares, fit.distances
+    clusters = zip(*(array.tolist() for array in arrays), strict=True)
     return [
         {
             "run_id": run_id,
@@ -176,8 +179,8 @@ def _cluster_rows(run_id: int, fit: Fit) -> list[dict[str, object]]:
             "size": size,
             "centroid": centroid if size >= FEWEST_ROWS_KEPT else [],
             "sum_of_squares": squares,
-            "mean_distance": distances / size if size else None,
+            "mean_distance": distances / mass if size else None,
             "silhouette": silhouettes.get(cluster),
         }
-        for cluster, (size, centroid, squares, distances) in enumerate(zip(*columns, strict=True))
+        for cluster, (size, mass, centroid, squares, distances) in enumerate(clusters)
     ]

@@ -3,15 +3,15 @@
 from threadpoolctl import threadpool_limits
 
 from tracker.core.options import Options
-from tracker.data.roles import Table
+from tracker.data.table import Table
 from tracker.segments.segmenter import Segmenter
 from tracker.sweep.fit import Runs, fitter
-from tracker.sweep.plan import plan
+from tracker.sweep.plan import Job, plan
 from tracker.sweep.sink import Sink
 from tracker.sweep.weigh import weigh
 
 
-def sweep(table: Table, options: Options, sink: Sink, earlier: Segmenter | None = None) -> None:
+def sweep(table: Table, options: Options, sink: Sink, earlier: Segmenter | None = None) -> Job:
     """`earlier` is the segmenter whose numbers the new segments take."""
     # ktrack spreads the work over the cores itself; BLAS threads would only make sums vary.
     with threadpool_limits(1, "blas"):
@@ -20,8 +20,9 @@ def sweep(table: Table, options: Options, sink: Sink, earlier: Segmenter | None 
         runs = Runs(job, sink)
         with fitter(job) as fit:
             if not sink.begin(job.plan):
-                return
+                return job
             runs.fit_grid(fit)
         if not options.quick:
             runs.refine()
         sink.finish(weigh(job, list(runs.all.values()), runs.best))
+        return job

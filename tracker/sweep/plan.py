@@ -3,28 +3,36 @@
 import hashlib
 from dataclasses import dataclass
 
-from tracker.core.arrays import Ints
+import numpy as np
+
+from tracker.core.arrays import Ints, sample_rows
 from tracker.core.identity import ENGINE, digest, library_versions
 from tracker.core.limits import DEFAULT_MAX_K, WIDEST_DEFAULT_K
 from tracker.core.options import Options
+from tracker.core.recipe import SCALES
 from tracker.core.run import Family, Start
+from tracker.core.segment import Segment
 from tracker.core.sweep import Grid, Plan
-from tracker.data import profiles
+from tracker.data import discrete, profiles
 from tracker.data.plot_sample import Plot
-from tracker.data.prepare import distinct_rows, prepare
-from tracker.data.roles import Table
+from tracker.data.prepare import distinct_rows, fit_recipe, prepare, usable_part
+from tracker.data.table import Column, Table
 from tracker.errors import KtrackError, spell
 from tracker.numerics import kernels, silhouette
+from tracker.numerics.evidence import blob, shape
 from tracker.numerics.evidence.shape import Shapes
-from tracker.numerics.kmeans import Points, sample_rows
+from tracker.numerics.kmeans import Points, nearest
 from tracker.numerics.threads import in_parallel, usable_cores
 from tracker.segments.segmenter import Segmenter
 from tracker.selection.ranges import most_peaks, widened_range
+from tracker.selection.structure import is_lumpy
+from tracker.sweep import search
 from tracker.system.progress import Progress
 
 _PROBES = (16, 32, WIDEST_DEFAULT_K)
 _ROWS_PER_PROBED_CLUSTER = 8
 _MOST_TRUTH_VALUES = 30
+_TYPICAL_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -35,11 +43,13 @@ class Job:
     workers: int
     progress: Progress
     # What the evidence for each k is gathered from.
+    choice: search.Choice
     shapes: Shapes
     profiler: profiles.Profiler
     plot: Plot
     truth: tuple[list[str], Ints] | None
     earlier: tuple[Ints, int] | None  # to align with: each row's segment, and the highest number
+    ids: Column | None  # of an embedding's rows
 
     @property
     def ks(self) -> list[int]:
@@ -51,6 +61,20 @@ class Job:
         # Largest k first: its seeding serves the smaller ones, and short fits end a sweep evenly.
         return [Start(k, init, seed) for k in self.ks[::-1] for seed in seeds for init in inits]
 
+    def typical_rows(self, segments: list[Segment]) -> dict[int, list[str]]:
+        """An embedding's coordinates describe nothing; the rows nearest to each centroid do."""
+        if self.ids is None:
+            return {}
+        labels, distances, _ = nearest(self.points.matrix, np.array([s.centroid for s in segments]))
+        order = np.argsort(distances, kind="stable")
+        return {
+            segment.number: self.ids.rows(order[labels[order] == at][:_TYPICAL_ROWS])
+            .labels()
+            .drop_null()
+            .to_pylist()
+            for at, segment in enumerate(segments)
+        }
+
     def family(self, lineage: str = "") -> Family:
         fit = vars(self.options.fit)
         return Family(dataset_id=self.plan.dataset_id, engine=ENGINE, lineage=lineage, **fit)
@@ -60,11 +84,20 @@ def plan(table: Table, options: Options, earlier: Segmenter | None) -> Job:
     workers, progress = options.workers or usable_cores(), Progress(options.progress)
     if not kernels.are_compiled():
         progress.note("First run: compiling the numerics, which takes ten seconds or so, once.")
-    prepared = prepare(table, options.scale, options.missing)
-    table, points = prepared.table, Points(prepared.matrix)
-    shapes = Shapes(points)
+    searching = options.scale not in SCALES
+    table = usable_part(discrete.admit(table, choosing=searching and not options.features))
+    lumpiness = _lumpiness(table) if searching or not options.quick else None
+    if searching:
+        choice = search.choose(table, options, is_lumpy(lumpiness), workers)
+    else:
+        choice = search.Choice(fit_recipe(table, options.scale), [])
+    prepared = prepare(table, choice.recipe)
+    points, transformer = Points(prepared.matrix, table.weights), prepared.transformer
+    shapes = Shapes(
+        transformer.scaled(table.features, sample_rows(points.n, shape.ROWS)), transformer.place
+    )
     probe = _probe(shapes, max(options.k or [0]), workers)
-    ks, notes = _ks(points, options, probe)
+    ks, notes = _ks(points, options, probe, choice.k)
     if (scored := len(silhouette.scored_rows(points.n))) < points.n:
         notes.append(f"Silhouettes use a seeded sample of {scored:,} of {points.n:,} rows.")
 
@@ -90,14 +123,34 @@ def plan(table: Table, options: Options, earlier: Segmenter | None) -> Job:
         options=grid,
         recipe=recipe,
         roles=roles,
-        notes=prepared.notes + notes,
+        notes=table.notes + notes,
         probe=probe,
+        lumpiness=lumpiness,
         command=options.command(table.label),
         versions=library_versions(),
         planned_runs=sum(len(grid.init) * grid.seeds + (k > 1 and not grid.quick) for k in ks),
     )
+    ids = table.ids() if table.is_embedding else None
     plot = Plot(prepared, profiler.rows)
-    return Job(planned, options, points, workers, progress, shapes, profiler, plot, truth, aligned)
+    return Job(
+        planned,
+        options,
+        points,
+        workers,
+        progress,
+        choice,
+        shapes,
+        profiler,
+        plot,
+        truth,
+        aligned,
+        ids,
+    )
+
+
+def _lumpiness(table: Table) -> float | None:
+    sample = table.rows(sample_rows(len(table), blob.ROWS))
+    return blob.lumpiness(*discrete.encoded(sample))
 
 
 def _hash(codes: Ints) -> str:
@@ -113,10 +166,12 @@ def _probe(shapes: Shapes, largest_k: int, workers: int) -> list[float]:
     return most_peaks(in_parallel(shapes.probe, sizes, workers))
 
 
-def _ks(points: Points, options: Options, probe: list[float]) -> tuple[list[int], list[str]]:
-    wanted, notes = options.k or range(1, widened_range(probe) + 1), []
+def _ks(
+    points: Points, options: Options, probe: list[float], voted: int
+) -> tuple[list[int], list[str]]:
+    wanted, notes = options.k or range(1, widened_range(probe, voted) + 1), []
     if not options.k and wanted[-1] > DEFAULT_MAX_K:
-        notes.append(f"The table shows many density peaks, so k was widened to {wanted[-1]}.")
+        notes.append(f"The table shows many groups, so k was widened to {wanted[-1]}.")
     distinct = distinct_rows(points.matrix, wanted[-1])
     if distinct < wanted[0]:
         raise KtrackError(f"{spell('k')}: the table has only {distinct} distinct rows.")

@@ -47,11 +47,12 @@ def weigh(job: Job, runs: list[Run], best: dict[int, Fit]) -> Outcome:
     clusters = [cluster for each in found for cluster in each.clusters]
     best_init = inits.compare(inits.contests(sorted(runs, key=lambda run: run.start)).values())
     return Outcome(
+        candidates=job.choice.candidates,
         evidence=evidence,
         clusters=clusters,
         profiles=[profile for each in found for profile in each.profiles],
         sample=job.plot.sample({each.evidence.k: each.sample_labels for each in found}),
-        verdict=decide(curve_of(runs, evidence), clusters, best_init, job.plan.probe),
+        verdict=decide(curve_of(runs, evidence), clusters, best_init, job.plan.survey),
     )
 
 
@@ -59,13 +60,14 @@ def _examine(job: Job, resampler: Resampler | None, fit: Fit, plotted: Floats) -
     centers, k = fit.centroids, fit.start.k
     labels, distances, _ = nearest(job.points.matrix, centers)
     sizes = np.bincount(labels, minlength=k)
+    shares = np.bincount(labels, job.points.weights, k) / job.points.weights.sum()
     real = segments_among(sizes)
 
     shape = job.shapes.of(centers, real)
     gap = resampler.gap(centers) if resampler else None
     stability = resampler.stability(centers) if resampler and k > 1 else [None] * k
     measured = [value for cluster in real if (value := stability[cluster]) is not None]
-    agreement, crosstab = describe.against_truth(job.truth, labels, k)
+    to_truth, crosstab = describe.against_truth(job.truth, labels, k)
     evidence = Evidence(
         k=k,
         n_segments=len(real),
@@ -77,7 +79,8 @@ def _examine(job: Job, resampler: Resampler | None, fit: Fit, plotted: Floats) -
         gap_se=gap[1] if gap else None,
         stability=fmean(measured) if measured else None,
         resampled_rows=resampler.points.n if resampler else None,
-        adjusted_rand=agreement,
+        agreement=job.choice.agreement(labels),
+        adjusted_rand=to_truth,
     )
 
     numbers = describe.numbers(centers, real, labels, job.earlier)
@@ -92,7 +95,7 @@ def _examine(job: Job, resampler: Resampler | None, fit: Fit, plotted: Floats) -
             cluster=c,
             segment=numbers.get(c),
             size=int(sizes[c]),
-            share=float(sizes[c] / job.points.n),
+            share=float(shares[c]),
             description=descriptions[c],
             silhouette=silhouettes.get(c),
             stability=stability[c],

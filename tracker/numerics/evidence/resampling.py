@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracker.core.arrays import Floats, Labels
+from tracker.core.arrays import Floats, Labels, sample_rows
 from tracker.core.run import NO_INERTIA, FitSettings
 from tracker.numerics.kmeans import (
     Partition,
@@ -11,7 +11,6 @@ from tracker.numerics.kmeans import (
     inertia_of,
     lloyd,
     nearest,
-    sample_rows,
 )
 
 REFERENCES = 10
@@ -29,10 +28,11 @@ class Resampler:
         turned = centered @ np.linalg.svd(centered, full_matrices=False)[2].T
         low, high = turned.min(axis=0), turned.max(axis=0)
         self.references = [
-            Points(random.uniform(low, high, turned.shape)) for _ in range(REFERENCES)
+            Points(random.uniform(low, high, turned.shape), self.points.weights)
+            for _ in range(REFERENCES)
         ]
-        self.draws = [random.integers(n, size=n) for _ in range(RESAMPLES)]
-        self.resamples = [Points(self.points.matrix[rows]) for rows in self.draws]
+        self.draws = [np.asarray(random.integers(n, size=n)) for _ in range(RESAMPLES)]
+        self.resamples = [self.points.sample(rows) for rows in self.draws]
 
     def gap(self, centers: Floats) -> tuple[float, float] | None:
         """The gap at these centers' k and its standard error, unless an inertia is zero."""

@@ -1,6 +1,6 @@
 """Are these clusters real? Density valleys between neighbours, and how well ellipsoids fit."""
 
-import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +11,12 @@ from tracker.core.arrays import Floats, Ints, Labels
 from tracker.core.limits import WIDEST_DEFAULT_K, smallest_segment
 from tracker.core.run import FitSettings
 from tracker.numerics.evidence import ellipsoids, valleys
-from tracker.numerics.kmeans import Points, best_of, nearest, sample_rows
+from tracker.numerics.evidence.blur import blurred
+from tracker.numerics.kmeans import Points, best_of, nearest
 
-_ROWS = 10_000
-# Ellipsoids are fitted on principal axes. With fewer rows for each, they find valleys in noise.
-_MOST_AXES, _ROWS_PER_AXIS = 8, 20
+ROWS = 10_000
+_MOST_AXES = 8
 _NEIGHBOURS = 4
-# In deviations. A yes/no column passes it when about one row in eight says yes.
-_WIDEST_STEP = 3
 
 
 class Shape(NamedTuple):
@@ -29,29 +27,22 @@ class Shape(NamedTuple):
 
 
 class Shapes:
-    """A sample of the table, with whole-number columns blurred over their step.
+    """A sample of the table, with its discrete columns blurred.
 
     Unblurred, the empty space between a rating of 3 and one of 4 would count as a valley.
     """
 
-    def __init__(self, points: Points) -> None:
-        self.points = _without_copies(points.sample(sample_rows(points.n, _ROWS)))
-        self.blurred = self.points.matrix - self.points.origin
-        random = np.random.default_rng(0)
-        for column in self.blurred.T:
-            column[:] = _blurred(column, random)
-        flattened = self.blurred / math.sqrt(points.variance)
-        axes = min(max(self.points.n // _ROWS_PER_AXIS, 2), _MOST_AXES)
-        if points.width > axes:
-            from sklearn.decomposition import PCA
-
-            flattened = PCA(axes, random_state=0).fit_transform(flattened)
-        self.flattened = np.ascontiguousarray(flattened.T)
+    def __init__(self, scaled: Floats, place: Callable[[Floats], Floats]) -> None:
+        """`place` turns scaled features into the points that are clustered."""
+        scaled = _without_copies(scaled)
+        self.points = Points(place(scaled))
+        self.blurred = place(blurred(scaled)) - self.points.origin
+        self.mixtures = ellipsoids.Mixtures(self.blurred, _MOST_AXES)
 
     def of(self, centers: Floats, segments: Ints) -> Shape:
         """The valleys are those between the clusters listed in `segments`."""
         labels = nearest(self.points.matrix, centers).labels
-        fitted = ellipsoids.fit(self.flattened, labels, len(centers))
+        fitted = self.mixtures.fit(labels, len(centers))
         icl = fitted.icl if fitted else None
         if len(segments) < 2:
             return Shape([], None, icl)
@@ -85,7 +76,7 @@ class Shapes:
         def histograms(pair: Ints) -> Ints:
             whitener = ellipsoids.whiteners(fitted.shapes[pair].mean(axis=0))
             a, b = (
-                valleys.cluster(members[c], ellipsoids.squares(self.flattened, mean, whitener))
+                valleys.cluster(members[c], ellipsoids.squares(self.mixtures.table, mean, whitener))
                 for c, mean in zip(pair, fitted.means[pair], strict=True)
             )
             return valleys.histograms(
@@ -100,29 +91,19 @@ def segments_among(sizes: Ints) -> Ints:
     return np.flatnonzero(sizes >= min(smallest_segment(int(sizes.sum())), sizes.max()))
 
 
-def _without_copies(points: Points) -> Points:
+def _without_copies(matrix: Floats) -> Floats:
     """If most rows were copied, as a join does, divide the copies out: each row would be a peak.
 
     Whole numbers repeat by chance, but two columns that differ in nearly every row do not.
     """
-    rows = points.matrix.view(f"V{points.matrix.strides[0]}").ravel()
+    matrix = np.ascontiguousarray(matrix)
+    rows = matrix.view(f"V{matrix.strides[0]}").ravel()
     _, firsts, counts = np.unique(rows, return_index=True, return_counts=True)
     copies = int(np.median(counts))
     if copies == 1 or len(firsts) <= WIDEST_DEFAULT_K:
-        return points
-    varied = sum(len(np.unique(column)) > len(firsts) / 2 for column in points.matrix[firsts].T)
-    return points.sample(np.repeat(firsts, -(-counts // copies))) if varied > 1 else points
-
-
-def _blurred(column: Floats, random: np.random.Generator) -> Floats:
-    values = np.unique(column)
-    if not 1 < len(values) < len(column) / 2:
-        return column
-    step, shifts = np.median(np.diff(values)), random.uniform(-0.5, 0.5, len(column))
-    if step <= _WIDEST_STEP * column.std():
-        return np.asarray(column + step * shifts)
-    # Blurring every row of a rare flag would drown the other columns, so only flagged rows move.
-    return np.asarray(column - (column - np.median(column)) * (shifts + 0.5))
+        return matrix
+    varied = sum(len(np.unique(column)) > len(firsts) / 2 for column in matrix[firsts].T)
+    return matrix[np.repeat(firsts, -(-counts // copies))] if varied > 1 else matrix
 
 
 def _neighbours(centers: Floats) -> Ints:

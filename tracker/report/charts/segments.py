@@ -84,7 +84,7 @@ def heatmap(analysis: Analysis, k: int) -> Axes:
     profiles = analysis.history.profiles(k)
     features = [row for row in profiles if row.is_feature] or profiles
     if not features:
-        return axes("segments are too small to be profiled", "", height=1.2)
+        return axes("no column to profile, or too few rows", "", height=1.2)
     names = {row.position: series_label(row) for row in features}
     effects = {position: np.zeros(len(numbers)) for position in names}
     for row in features:

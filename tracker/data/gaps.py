@@ -1,0 +1,41 @@
+"""Missing values: which rows have too many, and what fills the others."""
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.cluster.vq import kmeans2
+
+from tracker.core.arrays import Floats, Ints
+from tracker.core.limits import FEWEST_ROWS_KEPT
+from tracker.data.table import Column
+
+# More donors than a sweep has segments, so that they impose none; each is the mean of many rows.
+_MOST_DONORS, _ROWS_PER_DONOR = 32, 10
+DONOR_ROWS = 2_000
+
+
+def per_row(columns: Mapping[str, Column]) -> Ints:
+    return np.asarray(sum((column.gaps() for column in columns.values()), np.int16(0)))
+
+
+def most_gaps(gaps: Ints, columns: int) -> int:
+    """A row with under half the values that three rows in four have would be mostly invented."""
+    typical = int(np.quantile(gaps[gaps < columns], 0.75)) if (gaps < columns).any() else 0
+    return typical + (columns - typical) // 2
+
+
+def donors(scaled: Floats) -> list[list[float | None]]:
+    """Means of groups of similar rows. A gap takes the value of the donor nearest to its row,
+    which keeps the row among its like, whereas one median for all would make a group of them."""
+    present = ~np.isnan(scaled)
+    values = np.where(present, scaled, 0)
+    overall = values.sum(axis=0) / np.maximum(present.sum(axis=0), 1)
+    count = max(min(len(scaled) // _ROWS_PER_DONOR, _MOST_DONORS), 1)
+    with warnings.catch_warnings(action="ignore"):  # of groups that stay empty
+        groups = kmeans2(np.where(present, scaled - overall, 0), count, minit="points", seed=0)[1]
+    members = np.eye(count)[groups].T
+    counts = members @ present
+    means = np.where(counts >= FEWEST_ROWS_KEPT, members @ values / np.maximum(counts, 1), np.nan)
+    means = np.where(np.isnan(means).all(axis=0), overall, means)
+    return [[None if np.isnan(mean) else mean for mean in row] for row in means.tolist()]

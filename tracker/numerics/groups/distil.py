@@ -1,0 +1,36 @@
+"""A linear space in which k-means finds given groups."""
+
+import numpy as np
+from scipy.linalg import eigh
+
+from tracker.core.arrays import Floats, Labels
+from tracker.numerics import lenses
+from tracker.numerics.groups.propose import AXES
+from tracker.numerics.kmeans import Points, means_of
+
+# Towards round groups, so that no direction counts for being all but constant within them.
+_SHRINKAGE = 0.05
+# The widest of the other directions, beside a group's own spread of 1.
+_REST = 0.7
+
+
+def projection(matrix: Floats, labels: Labels) -> Floats:
+    """(features, axes): Fisher's discriminants, then what they leave over.
+
+    That rest is too narrow to draw k-means away from the groups, but it is there for finer cuts,
+    and for noticing outliers.
+    """
+    axes = lenses.principal_axes(matrix, AXES)
+    rows, k = (matrix - matrix.mean(axis=0)) @ axes, int(labels.max()) + 1
+    n, width = rows.shape
+    between = means_of(Points(rows), labels, k)[0][labels]
+    within = (rows - between).T @ (rows - between) / n
+    floor = _SHRINKAGE * np.trace(within) / width + 1e-6 * rows.var()
+    shrunk = (1 - _SHRINKAGE) * within + floor * np.eye(width)
+    parting = eigh(between.T @ between / n, shrunk)[1][:, ::-1][:, : k - 1]
+    parting *= np.sign(np.take_along_axis(parting, np.abs(parting).argmax(axis=0)[None], axis=0))
+    if width > k - 1:
+        rest = np.eye(width) - parting @ np.linalg.lstsq(rows @ parting, rows)[0]
+        rest = rest @ lenses.principal_axes(rows @ rest, width - k + 1)
+        parting = np.hstack([parting, rest * _REST / (rows @ rest[:, 0]).std()])
+    return np.asarray(axes @ parting)

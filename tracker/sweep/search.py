@@ -1,0 +1,81 @@
+"""`--scale auto`: views and models vote on a sample, and the winner becomes a recipe."""
+
+from dataclasses import dataclass, replace
+
+from tracker.core.arrays import Floats, Ints, Labels, sample_rows
+from tracker.core.candidate import AUTO, MOST_GROUPS, Candidate
+from tracker.core.limits import FEWEST_ROWS_KEPT
+from tracker.core.options import Options
+from tracker.core.recipe import Recipe
+from tracker.data.table import Table
+from tracker.data.transformer import Transformer
+from tracker.errors import KtrackError, spell
+from tracker.numerics import lenses
+from tracker.numerics.groups import distil
+from tracker.numerics.groups.propose import AXES, propose
+from tracker.numerics.threads import in_parallel
+from tracker.selection import vote
+from tracker.sweep.views import views
+
+_ROWS = 1_200
+_ROWS_PER_GROUP = 8
+# A grouping that has a smaller group has spent it on outliers.
+_SMALLEST_SHARE = 0.005
+
+
+@dataclass(frozen=True)
+class Choice:
+    recipe: Recipe
+    candidates: list[Candidate]
+    ballot: tuple[Ints, vote.Ballot] | None = None  # the rows that were voted on, and the votes
+
+    @property
+    def k(self) -> int:
+        return next((each.k for each in self.candidates if each.chosen), 0)
+
+    def agreement(self, labels: Labels) -> float | None:
+        """Of a grouping of the whole table."""
+        return self.ballot and self.ballot[1].agreement(labels[self.ballot[0]])
+
+
+def choose(table: Table, options: Options, lumpy: bool, workers: int) -> Choice:
+    rows = sample_rows(len(table), _ROWS, weights=table.weights)
+    sample, ks = table.rows(rows), _ks(options.k, len(rows))
+    seen = views(table, sample)
+    proposed = in_parallel(lambda name: [*propose(name, seen[name].matrix(), ks)], seen, workers)
+    smallest = max(FEWEST_ROWS_KEPT, _SMALLEST_SHARE * len(rows))
+    found = {each: labels for own in proposed for each, labels in own if each.smallest >= smallest}
+    plain = f"{next(iter(seen))}-kmeans"
+    recipe = replace(next(iter(seen.values())).recipe, method=plain)
+    if options.scale not in (AUTO, plain, *(each.recipe for each in found)):
+        raise KtrackError(f"{spell('scale')}: {options.scale} does not suit this table. Try auto.")
+    if not found:
+        return Choice(recipe, [])
+
+    votes = vote.votes(list(found))
+    ballot = vote.Ballot([found[each] for each in votes])
+    scored = {
+        replace(each, votes=votes.count(each), agreement=ballot.agreement(labels)): labels
+        for each, labels in found.items()
+    }
+    # In what may be one blob, a recipe that was fitted to groups would only invent them.
+    wanted = options.scale if options.scale != AUTO else None if lumpy else plain
+    winner = vote.winner(list(scored), plain, wanted)
+    if winner and winner.recipe != plain:
+        recipe = replace(seen[winner.view].recipe, method=winner.recipe, distilled=True)
+        axes = distil.projection(Transformer(recipe)(sample.features), scored[winner])
+        recipe = replace(recipe, projection=_rounded(axes))
+    elif len(recipe.features) > AXES:
+        axes = lenses.principal_axes(Transformer(recipe)(sample.features), AXES)
+        recipe = replace(recipe, projection=_rounded(axes))
+    return Choice(recipe, [replace(each, chosen=each == winner) for each in scored], (rows, ballot))
+
+
+def _ks(asked: list[int] | None, rows: int) -> list[int]:
+    usual = range(min(max(rows // _ROWS_PER_GROUP, 3), MOST_GROUPS) + 1)
+    return [k for k in asked or usual if 1 < k <= min(rows // FEWEST_ROWS_KEPT, MOST_GROUPS)]
+
+
+def _rounded(projection: Floats) -> list[list[float]]:
+    """Without the last digits, in which machines differ."""
+    return [[float(f"{value:.6g}") for value in row] for row in projection.tolist()]
