@@ -10,6 +10,7 @@ import os
 import tempfile
 from multiprocessing import get_context
 from pathlib import Path
+from unittest.mock import patch
 
 import families
 import numpy as np
@@ -23,7 +24,7 @@ import tracker
 
 
 def sweep(table, **options):
-    with tempfile.TemporaryDirectory() as home:
+    with tempfile.TemporaryDirectory() as home, patch.object(tracker.Result, "report"):
         os.environ.pop("KTRACK_DB_URL", None)
         os.environ["KTRACK_HOME"] = home
         return tracker.run(table, **options, mlflow=False, progress=False, workers=1)

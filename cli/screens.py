@@ -81,6 +81,10 @@ def verdict(analysis: Analysis) -> None:
     if 1 < len(history.segments(found.k)) <= _MOST_ROWS:
         printing.line()
         printing.table(tables.segment_table(analysis, found.k))
+    if found.structure == "weak" and found.k < (finest := found.finest or 0) <= _MOST_ROWS:
+        printing.line()
+        printing.line(f"The finest stable cut, which `ktrack choose --k {finest}` adopts:")
+        printing.table(tables.segment_table(analysis, finest))
     _blocks(tables.against_truth(analysis, found.k))
     printing.line()
     printing.paragraph(analysis.verdict.init_reason, "Init: ")

@@ -57,6 +57,11 @@ def _cautions(history: History, verdict: Verdict) -> list[str]:
 
 def _notes(history: History) -> list[str]:
     notes = list(history.sweep.notes)
+    if history.sweep.recipe.distilled:
+        notes.append(
+            "The recipe was fitted to the groups, which flatters explained variance, silhouette "
+            "and stability."
+        )
     if stopped := sum(not run.converged for run in history.runs if run.init != REFINED):
         notes.append(f"Runs that reached the iteration limit without converging: {stopped:,}.")
     resampled = history.curve[max(history.curve)].resampled_rows

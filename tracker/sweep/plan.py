@@ -15,7 +15,7 @@ from tracker.core.segment import Segment
 from tracker.core.sweep import Grid, Plan
 from tracker.data import discrete, profiles
 from tracker.data.plot_sample import Plot
-from tracker.data.prepare import distinct_rows, fit_recipe, prepare, usable_part
+from tracker.data.prepare import Prepared, distinct_rows, fit_recipe, prepare, usable_part
 from tracker.data.table import Column, Table
 from tracker.errors import KtrackError, spell
 from tracker.numerics import kernels, silhouette
@@ -92,10 +92,7 @@ def plan(table: Table, options: Options, earlier: Segmenter | None) -> Job:
     else:
         choice = search.Choice(fit_recipe(table, options.scale), [])
     prepared = prepare(table, choice.recipe)
-    points, transformer = Points(prepared.matrix, table.weights), prepared.transformer
-    shapes = Shapes(
-        transformer.scaled(table.features, sample_rows(points.n, shape.ROWS)), transformer.place
-    )
+    points, shapes = Points(prepared.matrix, table.weights), _shapes(prepared)
     probe = _probe(shapes, max(options.k or [0]), workers)
     ks, notes = _ks(points, options, probe, choice.k)
     if (scored := len(silhouette.scored_rows(points.n))) < points.n:
@@ -151,6 +148,13 @@ def plan(table: Table, options: Options, earlier: Segmenter | None) -> Job:
 def _lumpiness(table: Table) -> float | None:
     sample = table.rows(sample_rows(len(table), blob.ROWS))
     return blob.lumpiness(*discrete.encoded(sample))
+
+
+def _shapes(prepared: Prepared) -> Shapes:
+    transformer, columns = prepared.transformer, prepared.table.features
+    rows = sample_rows(len(prepared.matrix), shape.ROWS)
+    filled = np.isnan(transformer.encode(columns, rows))
+    return Shapes(transformer.scaled(columns, rows), filled, transformer.place)
 
 
 def _hash(codes: Ints) -> str:

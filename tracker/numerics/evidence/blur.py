@@ -1,8 +1,8 @@
-"""Smoothing away the gaps that a column has merely by being discrete."""
+"""Smoothing away the gaps that a column has merely by being discrete, or by being filled."""
 
 import numpy as np
 
-from tracker.core.arrays import Floats
+from tracker.core.arrays import Flags, Floats
 
 # In deviations. A yes/no column passes it when about one row in eight says yes.
 _WIDEST_STEP = 3
@@ -13,6 +13,15 @@ _PILE = 10
 def blurred(matrix: Floats) -> Floats:
     random = np.random.default_rng(0)
     return np.column_stack([_blurred(column, random) for column in matrix.T])
+
+
+def redrawn(matrix: Floats, filled: Flags) -> Floats:
+    """Rows that were filled from one donor huddle, so they get their column's values at random."""
+    random, matrix = np.random.default_rng(0), matrix.copy()
+    for column, gaps in zip(matrix.T, filled.T, strict=True):
+        if 0 < gaps.sum() < len(gaps):
+            column[gaps] = random.choice(column[~gaps], gaps.sum())
+    return matrix
 
 
 def _blurred(column: Floats, random: np.random.Generator) -> Floats:

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
-from tracker.core.arrays import Floats, Ints, Labels
+from tracker.core.arrays import Flags, Floats, Ints, Labels
 from tracker.core.limits import WIDEST_DEFAULT_K, smallest_segment
 from tracker.core.run import FitSettings
 from tracker.numerics.evidence import ellipsoids, valleys
-from tracker.numerics.evidence.blur import blurred
+from tracker.numerics.evidence.blur import blurred, redrawn
 from tracker.numerics.kmeans import Points, best_of, nearest
 
 ROWS = 10_000
@@ -32,11 +32,12 @@ class Shapes:
     Unblurred, the empty space between a rating of 3 and one of 4 would count as a valley.
     """
 
-    def __init__(self, scaled: Floats, place: Callable[[Floats], Floats]) -> None:
+    def __init__(self, scaled: Floats, filled: Flags, place: Callable[[Floats], Floats]) -> None:
         """`place` turns scaled features into the points that are clustered."""
-        scaled = _without_copies(scaled)
+        rows = _without_copies(scaled)
+        scaled, filled = scaled[rows], filled[rows]
         self.points = Points(place(scaled))
-        self.blurred = place(blurred(scaled)) - self.points.origin
+        self.blurred = place(blurred(redrawn(scaled, filled))) - self.points.origin
         self.mixtures = ellipsoids.Mixtures(self.blurred, _MOST_AXES)
 
     def of(self, centers: Floats, segments: Ints) -> Shape:
@@ -91,7 +92,7 @@ def segments_among(sizes: Ints) -> Ints:
     return np.flatnonzero(sizes >= min(smallest_segment(int(sizes.sum())), sizes.max()))
 
 
-def _without_copies(matrix: Floats) -> Floats:
+def _without_copies(matrix: Floats) -> Ints:
     """If most rows were copied, as a join does, divide the copies out: each row would be a peak.
 
     Whole numbers repeat by chance, but two columns that differ in nearly every row do not.
@@ -101,9 +102,9 @@ def _without_copies(matrix: Floats) -> Floats:
     _, firsts, counts = np.unique(rows, return_index=True, return_counts=True)
     copies = int(np.median(counts))
     if copies == 1 or len(firsts) <= WIDEST_DEFAULT_K:
-        return matrix
+        return np.arange(len(matrix))
     varied = sum(len(np.unique(column)) > len(firsts) / 2 for column in matrix[firsts].T)
-    return matrix[np.repeat(firsts, -(-counts // copies))] if varied > 1 else matrix
+    return np.repeat(firsts, -(-counts // copies)) if varied > 1 else np.arange(len(matrix))
 
 
 def _neighbours(centers: Floats) -> Ints:
