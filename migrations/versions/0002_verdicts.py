@@ -24,7 +24,7 @@ VIEWS = {
     """,
     "candidates": """
         SELECT s.name AS sweep, c.recipe, c.k, c.chosen, c.agreement, c.votes,
-               c.calinski_harabasz, c.icl, c.modularity, c.smallest
+               c.explained, c.calinski_harabasz, c.likelihood, c.icl, c.modularity, c.smallest
         FROM kt_sweeps s
         JOIN kt_candidates c ON c.sweep_id = s.id
     """,
@@ -84,7 +84,14 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Integer()) for name in ("smallest", "votes")),
         *(
             sa.Column(n, sa.Double())
-            for n in ("calinski_harabasz", "icl", "modularity", "agreement")
+            for n in (
+                "explained",
+                "calinski_harabasz",
+                "likelihood",
+                "icl",
+                "modularity",
+                "agreement",
+            )
         ),
         sa.Column("chosen", sa.Boolean()),
         _of_sweep("kt_candidates"),

@@ -27,14 +27,16 @@ def _score(doc: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
-    """One grouping of the sample. Its three scores compare only within one view."""
+    """One grouping of the sample. Its scores compare only within one view."""
 
     recipe: str
     k: int
     smallest: int = measure("Rows of the sample in its smallest group")
-    calinski_harabasz: float | None = _score("The score by which k-means votes")
-    icl: float | None = _score("The score by which mixtures vote")
-    modularity: float = measure("The score by which the neighbour graph votes")
+    explained: float | None = _score("For k-means: the share of variance between the groups")
+    calinski_harabasz: float | None = _score("For k-means: variance between over within groups")
+    likelihood: float | None = _score("For mixtures: log-likelihood per row, less BIC's penalty")
+    icl: float | None = _score("For mixtures: the same, less the uncertainty of membership")
+    modularity: float = measure("How well it keeps the links of the neighbour graph within groups")
     votes: int = measure("Voters that picked it", default=0)
     agreement: float = measure("Mean adjusted Rand index to all votes", default=0.0)
     chosen: bool = measure("Whether the sweep's recipe was made from it", default=False)

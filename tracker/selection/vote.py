@@ -1,36 +1,38 @@
 """Which candidate of `--scale auto` wins. Scores are never compared across views: each view's
 voters pick a grouping, and the candidate that is most like all those picks wins."""
 
-import itertools
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
 
 from tracker.core.arrays import Ints, Labels
 from tracker.core.candidate import Candidate, ranked
+from tracker.selection import elbow
 from tracker.selection.agreement import rand_from_pairs
 
 # Plain k-means is easier to explain, and wins unless it is beaten by more than this.
 _WORTH_A_RECIPE = 0.01
-# The mixture votes twice: it alone fits the groups' shapes, and the other two err the same way,
-# towards too few groups.
-_VOTERS: list[Callable[[Candidate], float | None]] = [
-    lambda each: each.calinski_harabasz,
-    lambda each: each.modularity,
-    lambda each: each.icl,
-    lambda each: each.icl,
-]
 
 
 def votes(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """For each view and voter, the candidate that scores highest; of equals, the first."""
-    scored: dict[tuple[str, int], dict[Candidate, float]] = defaultdict(dict)
-    for candidate, (voter, read) in itertools.product(candidates, enumerate(_VOTERS)):
-        if (score := read(candidate)) is not None:
-            scored[candidate.view, voter][candidate] = score
-    return [max(own, key=own.__getitem__) for own in scored.values()]
+    """Five for each view: the candidate that each voter scores highest; of equals, the first."""
+    picks = []
+    for view in dict.fromkeys(each.view for each in candidates):
+        own = [each for each in candidates if each.view == view]
+        left = {each.k: 1 - each.explained for each in own if each.explained is not None}
+        bends = elbow.bends({1: 1.0} | left)
+        voters = [
+            {each: each.calinski_harabasz for each in own},
+            {each: bends.get(each.k) for each in own if each.explained is not None},
+            {each: each.likelihood for each in own},
+            {each: each.icl for each in own},
+            {each: each.modularity for each in own},
+        ]
+        for scores in voters:
+            known = {each: score for each, score in scores.items() if score is not None}
+            picks += [max(known, key=known.__getitem__)] if known else []
+    return picks
 
 
 class Ballot:

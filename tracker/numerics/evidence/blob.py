@@ -17,7 +17,7 @@ from tracker.numerics import lenses
 from tracker.numerics.kmeans import Points, best_of, inertia_of
 
 ROWS = 1_000
-_FEWEST_ROWS, _MOST_COLUMNS, _AXES = 30, 40, 5
+_FEWEST_ROWS, _MOST_COLUMNS, _AXES = 30, 200, 5
 _KS = (8, 6, 4, 3, 2)
 _BLOBS, _TUNING_STEPS = 15, 12
 # A blob's correlations are matched only so closely: an error, in log inertia, on top of chance.
@@ -58,11 +58,11 @@ def _excess(table: Floats, draw: Callable[[], Floats]) -> Floats:
 def _copula(ranks: Floats, gaps: Flags, random: np.random.Generator) -> Callable[[], Floats]:
     ordered = np.nan_to_num(np.sort(np.where(gaps, np.nan, ranks), axis=0))
     wanted = ranks.T @ ranks / len(ranks)
-    root = _root(wanted)
+    root, rank = _root(wanted), min(len(ranks) - 1, len(wanted))
 
     def draw() -> Floats:
-        noise, drawn = random.normal(size=gaps.shape), np.empty(gaps.shape)
-        normal = np.linalg.qr(noise - noise.mean(axis=0))[0] @ root.T
+        noise, drawn = random.normal(size=(len(ranks), rank)), np.empty(gaps.shape)
+        normal = np.linalg.qr(noise - noise.mean(axis=0))[0] @ root[:, -rank:].T
         np.put_along_axis(drawn, np.where(gaps, np.inf, normal).argsort(axis=0), ordered, axis=0)
         return drawn
 
@@ -99,5 +99,5 @@ def _one_per_column(values: Floats, column: Ints) -> Floats:
 def _most_related(values: Floats) -> Floats:
     scores = rank_scores(values)
     ties = np.sum((lenses.principal(scores, _AXES).T @ scores) ** 2, axis=0)
-    kept = np.argsort(-ties, kind="stable")[: min(_MOST_COLUMNS, len(values) // 3)]
+    kept = np.argsort(-ties, kind="stable")[:_MOST_COLUMNS]
     return values[:, kept[scores[:, kept].any(axis=0)]]

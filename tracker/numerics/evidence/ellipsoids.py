@@ -29,7 +29,8 @@ class Ellipsoids(NamedTuple):
     labels: Labels
     # Per row: BIC less the uncertainty of membership (Biernacki, Celeux and Govaert 2000).
     icl: float
-    shape_cost: float
+    overlap: float  # that uncertainty
+    shape_cost: float  # a further penalty, for as much of the shapes as is not shared
 
 
 class Mixtures:
@@ -81,7 +82,9 @@ class Mixtures:
         icl = best.mean() - k * (width + 1) * price
         shape_cost = len(self.pairs[0]) * np.sum(sizes / (sizes + prior)) * price
         labels = logs[:k].argmax(axis=0).astype(np.uint16)
-        return Ellipsoids(means, shapes, labels, float(icl), float(shape_cost))
+        return Ellipsoids(
+            means, shapes, labels, float(icl), float(likelihood - best.mean()), float(shape_cost)
+        )
 
     def _moments(self, shares: Floats) -> tuple[Floats, Floats, Floats]:
         """Each component's size, mean and scatter matrix."""

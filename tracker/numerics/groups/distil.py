@@ -10,6 +10,8 @@ from tracker.numerics.kmeans import Points, means_of
 
 # Towards round groups, so that no direction counts for being all but constant within them.
 _SHRINKAGE = 0.05
+# With fewer rows for each axis, some direction would part any groups.
+_ROWS_PER_AXIS = 10
 # The widest of the other directions, beside a group's own spread of 1.
 _REST = 0.7
 
@@ -20,7 +22,9 @@ def projection(matrix: Floats, labels: Labels) -> Floats:
     That rest is too narrow to draw k-means away from the groups, but it is there for finer cuts,
     and for noticing outliers.
     """
-    axes = lenses.principal_axes(matrix, AXES)
+    axes = lenses.principal_axes(
+        matrix, min(AXES, max(len(matrix) // _ROWS_PER_AXIS, int(labels.max()) + 2))
+    )
     rows, k = (matrix - matrix.mean(axis=0)) @ axes, int(labels.max()) + 1
     n, width = rows.shape
     between = means_of(Points(rows), labels, k)[0][labels]

@@ -35,10 +35,13 @@ def propose(view: str, matrix: Floats, ks: Sequence[int]) -> Iterator[tuple[Cand
         plain = best_of(points, k, _STARTS, FitSettings())
         within = max(inertia_of(points, plain), 1e-12 * points.total)
         ratio = (points.total / within - 1) * (points.n - k) / (k - 1)
-        yield candidate("kmeans", k, plain.labels, calinski_harabasz=ratio)
+        yield candidate(
+            "kmeans", k, plain.labels, explained=1 - within / points.total, calinski_harabasz=ratio
+        )
         embedded = Points(lenses.unit_length(spectrum[:, :k]))
         communities = best_of(embedded, k, _STARTS[:2], FitSettings()).labels
         yield candidate("graph", k, communities)
         fits = (mixtures.fit(start, k, variance=1.0) for start in (plain.labels, communities))
         if best := max(filter(None, fits), key=lambda fit: fit.icl - fit.shape_cost, default=None):
-            yield candidate("mixture", k, best.labels, icl=best.icl - best.shape_cost)
+            icl = best.icl - best.shape_cost
+            yield candidate("mixture", k, best.labels, icl=icl, likelihood=icl + best.overlap)
