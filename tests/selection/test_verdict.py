@@ -87,15 +87,12 @@ def segments(k, shares, stabilities):
 
 def test_a_lumpy_table_is_weak_without_valleys_and_follows_the_votes():
     points = curve(SMOOTH, agreement=[0, 0.3, 0.4, 0.5, 0.7, 0.6, 0.5])
-    found = verdict(points, survey=Survey([], 8.0, false_valleys=True))
+    found = verdict(points, survey=Survey([], 8.0, distilled=True))
     assert (found.k, found.structure, found.criteria["vote"].k) == (5, "weak", 5)
 
 
 def test_valleys_in_a_space_fitted_to_groups_prove_nothing():
-    assert (
-        verdict(curve(BENT, peaks=3), survey=Survey([], 1.0, false_valleys=True)).structure
-        == "none"
-    )
+    assert verdict(curve(BENT, peaks=3), survey=Survey([], 1.0, distilled=True)).structure == "none"
 
 
 def test_the_finest_usable_cut_is_the_k_without_structure_and_stands_beside_it_otherwise():

@@ -42,8 +42,8 @@ class Survey(NamedTuple):
 
     probe: list[float]  # the valleys of a quick fit at a large k
     lumpiness: float | None = None
-    # Categories have valleys between them, and so has a space that was fitted to groups.
-    false_valleys: bool = False
+    distilled: bool = False
+    has_text: bool = False
 
 
 EVIDENCE = {each.name: each for each in fields(Evidence) if each.metadata}

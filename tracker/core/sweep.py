@@ -67,7 +67,7 @@ class Plan:
     @property
     def survey(self) -> Survey:
         has_text = any(self.recipe.columns.values())
-        return Survey(self.probe, self.lumpiness, self.recipe.distilled or has_text)
+        return Survey(self.probe, self.lumpiness, self.recipe.distilled, has_text)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -39,7 +39,9 @@ def is_lumpy(lumpiness: float | None) -> bool:
 
 
 def is_clustered(curve: Curve, favourite: int, survey: Survey) -> bool:
-    if is_lumpy(survey.lumpiness) or (survey.false_valleys and survey.lumpiness is not None):
+    # Categories have valleys between them, and so has a space that was fitted to groups.
+    false_valleys = survey.has_text or survey.distilled
+    if is_lumpy(survey.lumpiness) or (false_valleys and survey.lumpiness is not None):
         return is_lumpy(survey.lumpiness)
     if not any(row.n_segments for row in curve.rows.values()):  # an unfinished sweep
         return elbow.elbow(curve.inertia, curve.rows).k is not None

@@ -22,7 +22,7 @@ def votes(candidates: Sequence[Candidate]) -> list[Candidate]:
         own = [each for each in candidates if each.view == view]
         left = {each.k: 1 - each.explained for each in own if each.explained is not None}
         bends = elbow.bends({1: 1.0} | left)
-        voters = [
+        voters: list[dict[Candidate, float | None]] = [
             {each: each.calinski_harabasz for each in own},
             {each: bends.get(each.k) for each in own if each.explained is not None},
             {each: each.likelihood for each in own},
