@@ -50,7 +50,7 @@ def test_the_readme_shows_real_output():
 def test_the_queries_answer(database):
     sweep(EXAMPLE, name="customers", quick=False).choose(4, "Why not", mlflow=False)
     queries = blocks(DOCS / "sql.md", "sql")
-    assert len(queries) == 11
+    assert len(queries) == 12
     for _, query in queries:
         assert sql(query), query
 
