@@ -1,4 +1,4 @@
-"""One answer for k. docs/method.md explains the rule and how its constants were fixed."""
+"""One answer for k. docs/method.md explains the rule; benchmarks/weights.py weighs its constants."""
 
 import math
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from tracker.selection.structure import is_clear, is_clustered
 RULE = 2
 # The score of a k is its bend, plus these times its peak support, silhouette and ellipsoid fit.
 _PEAKS_WEIGHT, _SILHOUETTE_WEIGHT, _ELLIPSOID_WEIGHT = 2.6, 1.7, 0.45
-# And, under `--scale auto`, this times its agreement with the votes.
+# Under `--scale auto`, its agreement with the votes takes the ellipsoid fit's place.
 _VOTE_WEIGHT = 10
 _FAINT_VALLEY = 1.75
 
@@ -41,8 +41,7 @@ def decide(
     constraints = constraints or Constraints()
     curve = _constrained(points, clusters, constraints)
     picks = {name: replace(each.pick(curve), label=each.label) for name, each in CRITERIA.items()}
-    # The voters count only so far, which says nothing where the table shows more peaks.
-    scores = _scores(curve, _VOTE_WEIGHT * (peaks(survey.probe, ALL_VALLEYS) <= MOST_GROUPS))
+    scores = _scores(curve, survey)
     ranked = sorted((k for k in curve.allowed if k > 1), key=lambda k: -scores[k]) or [1]
     clustered = is_clustered(curve, max(scores, key=lambda k: (k > 1, scores[k])), survey)
     segments = [each for each in clusters if each.segment]
@@ -108,14 +107,18 @@ def _constrained(points: dict[int, Point], clusters: list[Segment], limits: Cons
     return replace(curve, allowed=sound if any(k > 1 for k in sound) else allowed)
 
 
-def _scores(curve: Curve, vote_weight: float) -> dict[int, float]:
-    bends, fits = curve.bends, _ellipsoid_fits(curve)
+def _scores(curve: Curve, survey: Survey) -> dict[int, float]:
+    votes = curve.values(lambda p: p.agreement)
+    # Mixtures were among the voters, but those count only so far.
+    if votes and peaks(survey.probe, ALL_VALLEYS) <= MOST_GROUPS:
+        weight, shapes = _VOTE_WEIGHT, votes
+    else:
+        weight, shapes = _ELLIPSOID_WEIGHT, _ellipsoid_fits(curve)
     return {
-        k: bends.get(k, 0)
+        k: curve.bends.get(k, 0)
         + _PEAKS_WEIGHT * curve.peak_support.get(k, 0)
         + _SILHOUETTE_WEIGHT * (curve.rows[k].silhouette or 0)
-        + _ELLIPSOID_WEIGHT * fits.get(k, 0)
-        + vote_weight * (curve.rows[k].agreement or 0)
+        + weight * shapes.get(k, 0)
         for k in curve.rows
     }
 
