@@ -32,6 +32,8 @@ def roles(result):
         ("birth_weight", None),
         ("lines_of_code", None),
         ("class_size", None),
+        ("sales_by_channel", None),
+        ("final_weight", None),
     ],
 )
 def test_names_tell_codes_labels_and_weights_from_quantities(name, reason):
@@ -116,7 +118,7 @@ def test_a_sentinel_is_missing_in_its_own_column_only():
     table.loc[:29, "a"] = -200
     result, told = sweep(table, k=2), sweep(table.assign(a=table.a.replace(-200, np.nan)), k=2)
     assert result.history.sweep.dataset_id == told.history.sweep.dataset_id
-    assert result.history.sweep.recipe.codes == {"a": -200}
+    assert result.history.sweep.recipe.codes == {"a": (-200,)}
     assert "taken for 'missing'" in result.history.sweep.notes[0]
     segments = result.predict(table).segment.tolist()
     assert segments == told.predict(table.assign(a=table.a.replace(-200, np.nan))).segment.tolist()
@@ -171,3 +173,33 @@ def test_many_columns_of_unit_length_are_an_embedding():
     assert adjusted_rand_score(truth, result.predict(table).segment) == 1
     assert all(len({int(row) % 3 for row in own}) == 1 for own in result.typical_rows.values())
     assert len(result.typical_rows) == 3
+
+
+@pytest.mark.parametrize("codes", [[99], [-9], [98, 99], [-999, -998], [-999.9]], ids=str)
+def test_a_surveys_codes_are_gaps(codes):
+    ratings = np.random.default_rng(0).integers(1, 6, (200, 3)).astype(float)
+    ratings[:12, 0] = np.resize(codes, 12)
+    assert sweep(ratings).history.sweep.recipe.codes == {"x1": tuple(codes)}
+
+
+def test_a_short_list_is_ordinary_columns_and_an_unused_one_is_not_needed():
+    random, table = np.random.default_rng(0), blobs()
+    wider = table.assign(place=[[], *random.normal(size=(299, 2)).tolist()])
+    assert sweep(wider).to_dict()["features"] == ["a", "b", "place[0]", "place[1]"]
+    result = sweep(wider, features="a,b")
+    assert [*export.pipeline(result.segmenter()).predict(table)] == [*result.predict(table).segment]
+
+
+def test_a_constant_coordinate_is_left_out_of_the_exported_model_too():
+    vectors = np.pad(embeddings(16)[0], ((0, 0), (1, 1)))
+    table = pd.DataFrame({"vector": list(vectors)})
+    result = sweep(table, scale="cosine")
+    assert [*export.pipeline(result.segmenter()).predict(table)] == [*result.predict(table).segment]
+
+
+@pytest.mark.filterwarnings("error")
+def test_weights_cause_no_drift_and_give_no_row_away():
+    table = blobs()
+    sweep(table.assign(w=np.where(table.a > 5, 20, 1)), weight="w").predict(table)
+    heavy = sweep(table.assign(w=[1_000] + [1] * 299), weight="w", k=3)
+    assert table.a[0] not in heavy.profiles["median"].tolist()

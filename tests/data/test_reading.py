@@ -133,7 +133,7 @@ def test_a_likely_code_for_missing_is_taken_for_a_gap(column, code):
     found = prepared(table)
     (note,) = found.table.notes
     assert code not in found.matrix
-    assert found.recipe.codes == {column: code}
+    assert found.recipe.codes == {column: (code,)}
     assert f"'{column}'" in note
     assert prepared(CLEAN.assign(vote=[-1, 0, 1, 1] * 10)).table.notes == []
 

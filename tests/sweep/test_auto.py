@@ -102,13 +102,17 @@ def test_a_table_of_text_alone():
     assert score(sweep(table, k=3), table, truth) > 0.95
 
 
-@pytest.mark.parametrize("kind", ["category", "dummies", "rare flag", "zeros", "rating"])
+@pytest.mark.parametrize(
+    "kind", ["category", "dummies", "rare flag", "zeros", "rating", "true or false", "restated"]
+)
 def test_no_column_makes_segments_by_being_discrete(kind):
     random, table = np.random.default_rng(1), blobs(600, THREE, spread=1.5)
     region = random.choice(list("nsw"), 600)
     extra = {
         "category": {"region": region},
         "dummies": {f"region_{each}": 1 * (region == each) for each in "nsw"},
+        "true or false": {f"region_{each}": region == each for each in "nsw"},
+        "restated": {"region": region, "coast": np.where(region == "w", "yes", "no")},
         "rare flag": {"complained": 1 * (np.arange(600) < 6)},
         "zeros": {"loan": random.lognormal(8, 0.3, 600) * (random.random(600) < 0.4)},
         "rating": {"stars": random.integers(1, 4, 600)},
@@ -199,3 +203,28 @@ def test_without_groups_the_finest_stable_cut_is_offered():
     )
     assert max(execute(usable)) == (result.k,)
     assert execute("SELECT finest FROM verdicts") == [(result.k,)]
+
+
+@pytest.mark.parametrize("with_text", [False, True])
+def test_groups_in_one_column_beside_noise(with_text):
+    random, truth = np.random.default_rng(0), np.arange(450) % 3
+    table = pd.DataFrame({"x": 10 * truth + random.normal(size=450), "y": random.normal(size=450)})
+    table = table.assign(plan=np.array([*"abc"])[truth]) if with_text else table
+    result = auto(table)
+    assert (result.k, result.structure) == (3, "clear")
+    assert score(result, table, truth) > 0.99
+
+
+def test_a_far_group_leaves_the_others_their_descriptions():
+    table = pd.concat([blobs(900, THREE), blobs(30, [(900, 900, 900)])])
+    result = auto(table, k="4")
+    assert result.segments["size"].tolist() == [300, 300, 300, 30]
+    assert all("high" in text or "low" in text for text in result.segments.description)
+
+
+def test_fences_give_no_row_away():
+    table = blobs()
+    for feature in auto(table, k=3).history.sweep.recipe.features:
+        low, high = feature.fences
+        ends = low + (high - low) / 4, high - (high - low) / 4
+        assert not any(np.isclose(table[feature.column], end, 1e-9).any() for end in ends)

@@ -46,7 +46,9 @@ class Recipe:
     distilled: bool = False  # the projection was fitted to groups
     # How the table is read.
     missing: tuple[str, ...]
-    codes: dict[str, float] = field(default_factory=dict)  # a column's own mark for "missing"
+    codes: dict[str, tuple[float, ...]] = field(
+        default_factory=dict
+    )  # a column's own marks for "missing"
     elements: dict[str, tuple[str, int]] = field(default_factory=dict)  # their list and place
     as_written: dict[str, str]  # column names that the table has with stray spaces
     positional: bool  # the table had no names, and all its columns are numeric features

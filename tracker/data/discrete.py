@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracker.core.arrays import Floats, Ints, sample_rows
+from tracker.core.arrays import Flags, Floats, Ints, sample_rows
 from tracker.core.ranks import rank_scores
 from tracker.core.recipe import Recipe
 from tracker.core.sweep import Role
@@ -52,9 +52,7 @@ def encoded(table: Table, recipe: Recipe | None = None) -> tuple[Floats, Ints]:
 
 def questions(values: Floats, column: Ints) -> Ints:
     """Like `column`, but a run of 0/1 columns of which no row has two counts as one."""
-    is_dummy = np.isin(np.nan_to_num(values), (0, 1)).all(axis=0) & (
-        np.bincount(column)[column] == 1
-    )
+    is_dummy = _are_flags(values) & (np.bincount(column)[column] == 1)
     starts, taken = np.diff(column, prepend=-1) > 0, np.ones(len(values), bool)
     for j, ones in enumerate(values.T == 1):
         joins = is_dummy[j] and not (ones & taken).any()
@@ -66,16 +64,27 @@ def questions(values: Floats, column: Ints) -> Ints:
 
 def ties(values: Floats, question: Ints) -> Floats:
     """Each feature's strongest correlation with another question. Ranks keep a few far rows from
-    making one."""
+    making one. Two yes/no features with an empty combination only restate each other, as a city
+    does its country and one dummy another."""
     scores, partners = rank_scores(values), sample_rows(len(question), _MOST_PARTNERS)
     correlations = np.abs(scores.T @ scores[:, partners]) / len(scores)
-    return np.asarray((correlations * (question[:, None] != question[partners])).max(axis=1))
+    correlations[question[:, None] == question[partners]] = 0
+    flags = np.flatnonzero(_are_flags(values))
+    among = np.flatnonzero(np.isin(partners, flags))
+    sides = [(values == side).astype(np.float32) for side in (0, 1)]
+    counts = [a[:, flags].T @ b[:, partners[among]] for a in sides for b in sides]
+    correlations[np.ix_(flags, among)] *= np.all(counts, axis=0)
+    return np.asarray(correlations.max(axis=1))
 
 
 def chance(values: Floats) -> float:
     """A tie that chance seldom makes: the largest of so many normal deviates, and one more."""
     rows, width = values.shape
     return (math.sqrt(2 * math.log(min(width, _MOST_PARTNERS) + 1)) + 1) / math.sqrt(rows)
+
+
+def _are_flags(values: Floats) -> Flags:
+    return np.asarray(np.isin(np.nan_to_num(values), (0, 1)).all(axis=0))
 
 
 def _is_category(column: Column) -> bool:

@@ -1,7 +1,7 @@
 """Columns that are the coordinates of one vector, and mean nothing one by one."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import numpy as np
@@ -14,6 +14,8 @@ from tracker.errors import KtrackError
 
 # Fewer columns of unit length are likelier shares or sines, which have meanings of their own.
 _FEWEST_COLUMNS = 32
+# A shorter list, such as a latitude and a longitude, is so many ordinary columns.
+_SHORTEST_LIST = 8
 _LISTS = pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list
 
 
@@ -21,21 +23,30 @@ def list_length(cells: pa.ChunkedArray) -> int | None:
     """If the column holds lists of numbers that all have one length, that length."""
     if not any(test(cells.type) for test in _LISTS) or not is_typed_number(cells.type.value_type):
         return None
-    lengths = pc.list_value_length(cells).drop_null().unique()
-    return sum(lengths.to_pylist()) if len(lengths) <= 1 else None
+    lengths = set(pc.list_value_length(cells).unique().to_pylist()) - {None, 0}
+    return sum(lengths) if len(lengths) <= 1 else None
 
 
 def picked(
     cells: Mapping[str, pa.ChunkedArray], elements: Mapping[str, tuple[str, int]]
 ) -> dict[str, pa.ChunkedArray]:
     """A column for each element, which is given as its list column and its place there."""
+    lists = {}
     for name, last in dict(elements.values()).items():
         if name not in cells or list_length(cells[name]) not in (last + 1, 0):
             raise KtrackError(f"Column '{name}' must hold lists of {last + 1:,} numbers.")
-    return {each: pc.list_element(cells[name], place) for each, (name, place) in elements.items()}
+        lists[name] = pc.if_else(pc.equal(pc.list_value_length(cells[name]), 0), None, cells[name])
+    return {each: pc.list_element(lists[name], place) for each, (name, place) in elements.items()}
 
 
-def of_unit_length(numbers: Mapping[str, Floats]) -> list[str]:
+def among(numbers: Mapping[str, Floats], elements: Mapping[str, tuple[str, int]]) -> set[str]:
+    """Those of the columns that are coordinates of an embedding."""
+    lengths = Counter(name for name, _ in elements.values())
+    listed = (each for each, (name, _) in elements.items() if lengths[name] >= _SHORTEST_LIST)
+    return {*_of_unit_length(numbers), *filter(numbers.__contains__, listed)}
+
+
+def _of_unit_length(numbers: Mapping[str, Floats]) -> list[str]:
     """The columns that are named alike, such as e0 to e383, and give rows of length 1."""
     alike = defaultdict(list)
     for name in numbers:

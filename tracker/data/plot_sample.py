@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from tracker.core.arrays import Floats, Ints, Labels
 from tracker.core.segment import Sample
-from tracker.data.io.numbers import likely_code
+from tracker.data.io.numbers import likely_codes
 from tracker.data.prepare import Prepared
 from tracker.data.table import INDEX, Column, Table, folded
 
@@ -71,7 +71,7 @@ def _hashes(column: Column) -> NDArray[np.uint64]:
         values = np.asarray(column.labels().fill_null(""))
     else:
         # A code counts as a gap, so that a row has one key with and without --missing.
-        gaps = gaps | (values == (likely_code(values) or np.nan))
+        gaps = gaps | np.isin(values, likely_codes(values))
         with np.errstate(over="ignore"):
             values = values.astype(np.float32)  # forgives rounding
     name = pd.util.hash_array(np.array([folded(column.name)], object)) | np.uint64(1)

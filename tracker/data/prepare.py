@@ -65,6 +65,7 @@ def fit_recipe(table: Table, method: str) -> Recipe:
     features = tuple(feature for own in fitted.values() for feature in own)
     if not 0 < sum(feature.deviation**2 for feature in features) * len(table) < 1e290:
         raise KtrackError(f"The features of {table.label} do not vary, or are too large to square.")
+    lists = {column.element[0] for column in used.values() if column.element}
     whole = [feature.name for feature in features] == [column.name for column in table.columns]
     recipe = Recipe(
         method=method,
@@ -73,8 +74,8 @@ def fit_recipe(table: Table, method: str) -> Recipe:
         most_gaps=table.most_gaps,
         unit_length=method == "cosine",
         missing=table.missing,
-        codes={name: column.code for name, column in used.items() if column.code is not None},
-        elements={column.name: column.element for column in table.columns if column.element},
+        codes={name: column.codes for name, column in used.items() if column.codes},
+        elements={c.name: c.element for c in table.columns if c.element and c.element[0] in lists},
         as_written={
             name: raw
             for name, raw in table.as_written.items()

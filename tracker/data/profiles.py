@@ -21,6 +21,8 @@ _SHOWN_VALUES = 12
 _MOST_COLUMNS = 64
 # A mean this many deviations from the overall mean is worth a word.
 _NOTABLE, _STRIKING = 0.4, 2.0
+# A cluster can lie this far out only if it has at most a tenth of the rows.
+_FAR = 3.0
 
 
 class _Series(NamedTuple):
@@ -36,7 +38,7 @@ def sample_size(table: Table) -> int:
 
 class Profiler:
     def __init__(self, table: Table, rows: Ints) -> None:
-        self.rows, self.is_embedding = rows, table.is_embedding
+        self.rows, self.is_embedding = rows, any(c.reason == EMBEDDING for c in table.columns)
         self.weights = None if table.weights is None else table.weights[rows]
         described = (c for c in table.columns if c.role in ("feature", "describe"))
         found = [each for c in described if c.reason != EMBEDDING for each in _series(c, rows)]
@@ -44,9 +46,13 @@ class Profiler:
         self.values = np.reshape([values for _, values in found], (-1, len(rows)))
         # Effects are measured within the fences, or a few outliers would flatten them all.
         self.fenced = np.reshape([_fenced(values) for values in self.values], self.values.shape)
-        self.mean = _means(self.fenced, self.weights)
-        self.deviation = np.sqrt(_means((self.fenced - self.mean[:, None]) ** 2, self.weights))
-        self.deviation[self.deviation == 0] = np.inf
+        self.mean, self.deviation = self._moments(np.ones(len(rows), bool))
+
+    def _moments(self, rows: Flags) -> tuple[Floats, Floats]:
+        values, weights = self.fenced[:, rows], None if self.weights is None else self.weights[rows]
+        mean = _means(values, weights)
+        deviation = np.sqrt(_means((values - mean[:, None]) ** 2, weights))
+        return mean, np.where(deviation > 0, deviation, np.inf)
 
     def digest(self) -> str:
         content = hashlib.sha256(repr(self.series).encode())
@@ -71,10 +77,14 @@ class Profiler:
             for j in sorted(telling[:_MOST_COLUMNS].tolist())
             if stats[c, 0, j] >= FEWEST_ROWS_KEPT
         ]
+        # Beside a small, far group, all the others would be "close to the average".
+        far = np.abs(effects).max(axis=1, initial=0) > _FAR
+        mean, deviation = self._moments(~far[labels]) if far.any() else (self.mean, self.deviation)
+        effects = np.where(far[:, None], effects, np.nan_to_num((means - mean) / deviation))
         # A column on which some segments are high and others low has a middle worth naming.
         real = effects[list(numbers)]
         spans = (real.max(axis=0) >= _NOTABLE) & (real.min(axis=0) <= -_NOTABLE)
-        middle = spans & (stats[:, 4] - stats[:, 2] < self.deviation)
+        middle = spans & (stats[:, 4] - stats[:, 2] < deviation)
         return [self._words(*each) for each in zip(effects, means, middle, strict=True)], profiles
 
     def _profile(self, k: int, number: int, at: int, stats: Floats, effect: float) -> Profile:
@@ -155,6 +165,9 @@ def _statistics(values: Floats, weights: Floats | None) -> Floats:
     if weights is not None:
         for j in np.flatnonzero(counts):
             present = ~np.isnan(values[j])
+            # Where one row outweighs the rest, the figures would be that row's.
+            if weights[present].max() > weights[present].sum() / 2:
+                counts[j] = 1
             quartiles[:, j] = scaling.quartiles(values[j, present], weights[present])
     elif values.shape[1]:
         ordered, series = np.sort(values, axis=1), np.arange(len(values))

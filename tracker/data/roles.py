@@ -20,7 +20,7 @@ from tracker.data.io.numbers import (
     as_text,
     is_number,
     is_typed_number,
-    likely_code,
+    likely_codes,
 )
 from tracker.data.io.sources import Source, explaining
 from tracker.data.table import EMBEDDING, INDEX, PREDICTED, TEXT, Column, Names, Table
@@ -49,14 +49,14 @@ _ID_NAME_IF_UNIQUE = re.compile(rf"{_THINGS}|(.* )?(code|key)|no|nr|idx|index")
 _CODE_NAME = re.compile(r"(.* )?(zip|(zip|post|postal|pin) ?code|phone( no| number)?|timestamp)")
 # Whole numbers under these names stand for kinds or places, not for amounts.
 _KIND_NAME = re.compile(
-    r"(.* )?((?<!of )code|cd|type|category|region|district|county|country|state|department|channel"
-    r"|fips|naics|stratum|psu)( no| number)?|(post|postal|zip) (area|zone|sector)"
+    r"(?!.* (of|by|per|in) )(.* )?(code|cd|type|category|region|district|county|country|state"
+    r"|department|channel|fips|naics|stratum|psu)( no| number)?|(post|postal|zip) (area|zone|sector)"
 )
 _LABEL_NAME = re.compile(r"(true |ground )?(class|label|target|cluster|truth|outcome)( label)?")
 # A plain `weight` is as likely measured, in kilograms.
 _WEIGHT_NAME = re.compile(
-    r"(.* )?(sampling|survey|design|person|household|hh|population|case|raking|stratification"
-    r"|respondent|final|freq|frequency) ?(weight|wgt|wt)s?|sample weights?|fnlwgt|p ?weight"
+    r"(.* )?(sampling|survey|design|person|household|hh|population|raking|stratification"
+    r"|respondent|freq|frequency) ?(weight|wgt|wt)s?|sample weights?|fnlwgt|p ?weight"
     r"|perwt|hhwt|pwgtp|wtss\w*|wt(int|mec) .*"
 )
 _MOST_CLASSES = 100
@@ -81,8 +81,8 @@ def read_table(source: Source, options: Options) -> Table:
     for position, name in enumerate(list(cells)):
         may_be_feature = named.get(name) == "feature" or not (options.features or name in named)
         column = _classify(name, cells.pop(name), reader, position, named.get(name), may_be_feature)
-        if column.role == "feature" and not options.keep_codes:
-            column = _without_code(column)
+        if column.role == "feature" and column.numbers is not None and not options.keep_codes:
+            column = column.without(likely_codes(column.numbers))
         columns.append(replace(column, element=elements.get(name)))
         pa.default_memory_pool().release_unused()
 
@@ -127,22 +127,16 @@ def _with_elements(
     return cells, elements
 
 
-def _without_code(column: Column) -> Column:
-    if column.numbers is None or (code := likely_code(column.numbers)) is None:
-        return column
-    return column.without(code)
-
-
 def _code_notes(columns: list[Column]) -> list[str]:
     names = defaultdict(list)
     for column in columns:
-        names[column.code].append(column.name)
+        for code in column.codes:
+            names[code].append(column.name)
     return [
-        f"{code:.0f} repeats, apart from all other values, in '{first}'"
+        f"{code:.7g} repeats, apart from all other values, in '{first}'"
         + f" and {len(others)} more columns" * bool(others)
         + ", and was taken for 'missing'. If it is a number, pass --keep-codes."
         for code, (first, *others) in names.items()
-        if code is not None
     ]
 
 
@@ -311,7 +305,7 @@ def _among_features(columns: list[Column], named: dict[str, Role]) -> list[Colum
     """The roles that depend on the other columns."""
     usable = {c.name: c for c in columns if c.role == "feature" or c.reason == TEXT}
     numbers = {name: c.numbers for name, c in usable.items() if c.numbers is not None}
-    vector = {*embeddings.of_unit_length(numbers), *(n for n in usable if usable[n].element)}
+    vector = embeddings.among(numbers, {c.name: c.element for c in columns if c.element})
     present = {name: 1 - column.gaps().mean() for name, column in usable.items()}
     # In a survey that rotates its questions, every column is half empty.
     typical = np.quantile(list(present.values()) or [1], 0.75, method="higher")

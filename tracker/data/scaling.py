@@ -48,6 +48,8 @@ def fit(column: Column, method: str, weights: Floats | None) -> list[Feature]:
         scale = high - low if high - low > 1e-14 * abs(center) else scale
     elif is_flag and scale == deviation:  # as far apart as two values of a text column
         scale = float(np.ptp(values)) / math.sqrt(2)
+    if weights is not None:  # new rows come without weights
+        mean, deviation = float(values.mean()), float(values.std())
     moments = (mean - center) / scale, deviation / scale
     return [
         Feature(
@@ -65,10 +67,14 @@ def quartiles(values: Floats, weights: Floats | None) -> Floats:
 def fences(values: Floats) -> tuple[float, float] | None:
     """Half a range beyond the range that is left without the few most extreme rows.
 
-    Rows enough for a segment stay where they are; fewer cannot flatten the column.
+    Each end of that is a mean of several rows, since the fences are stored.
     """
-    rank = math.ceil(smallest_segment(len(values)))
-    low, high = np.partition(values, [rank - 1, -rank])[[rank - 1, -rank]].tolist()
+    skipped = math.ceil(max(min(10, len(values) / 50), smallest_segment(len(values)), 3)) - 1
+    if len(values) < 4 * (skipped + FEWEST_ROWS_KEPT):
+        return None
+    ranks = np.arange(skipped, skipped + FEWEST_ROWS_KEPT)
+    ordered = np.partition(values, [*ranks, *~ranks])
+    low, high = float(ordered[ranks].mean()), float(ordered[~ranks].mean())
     return (low - (high - low) / 2, high + (high - low) / 2) if high > low else None
 
 

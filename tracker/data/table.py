@@ -24,7 +24,7 @@ class Column:
     numbers: Floats | None = None
     text: pa.ChunkedArray | None = None
     is_date: bool = False
-    code: float | None = None  # the number that stood for "missing"
+    codes: tuple[float, ...] = ()  # the numbers that stood for "missing"
     element: tuple[str, int] | None = None  # its list column, and its place in that
 
     def __len__(self) -> int:
@@ -44,12 +44,11 @@ class Column:
             return replace(self, text=text[rows])
         return replace(self, text=text.filter(rows) if rows.dtype == bool else text.take(rows))
 
-    def without(self, code: float | None) -> "Column":
-        if code is None or self.numbers is None:
+    def without(self, codes: tuple[float, ...]) -> "Column":
+        if not codes or self.numbers is None:
             return self
-        return replace(
-            self, code=code, numbers=np.where(self.numbers == code, np.nan, self.numbers)
-        )
+        numbers = np.where(np.isin(self.numbers, codes), np.nan, self.numbers)
+        return replace(self, codes=codes, numbers=numbers)
 
     def labels(self) -> pa.ChunkedArray:
         if self.text is not None:

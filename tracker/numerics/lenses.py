@@ -29,7 +29,7 @@ def shared(matrix: Floats, question: Ints) -> Floats:
     columns at once, so this keeps them and drops what is one column's own."""
     offsets = matrix - matrix.mean(axis=0)
     n, width = offsets.shape
-    ridge = max(_RIDGE, width / n) * np.sum(offsets**2) / width
+    ridge = max(_RIDGE, width / n) * (np.sum(offsets**2) / width or 1)
     if width > n:
         own = np.linalg.solve(offsets @ offsets.T + ridge * np.eye(n), offsets)
     else:

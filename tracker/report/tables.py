@@ -62,7 +62,7 @@ def k_table(analysis: Analysis, most_rows: int | None = None, *, labels: bool = 
         "explained": (lambda p: p.explained, "{:.1%}".format),
         "silhouette": (lambda p: p.silhouette, "{:.3f}".format),
         "stability": (lambda p: p.stability, "{:.2f}".format),
-        "votes": (lambda p: p.agreement, "{:.2f}".format),
+        "agreement": (lambda p: p.agreement, "{:.2f}".format),
         "smallest": (lambda p: p.smallest_cluster, "{:,}".format),
         "ARI": (lambda p: p.adjusted_rand, "{:.3f}".format),
         "picked by": (lambda p: ", ".join(picked[p.k]), str),

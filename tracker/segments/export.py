@@ -45,12 +45,12 @@ def _columns(transformer: Transformer) -> ColumnTransformer:
     """What `Transformer.encode` gives, from a frame, or an array if the sweep was of one."""
     recipe, lookups = transformer.recipe, transformer.lookups
     keys: dict[str, Any] = {name: recipe.as_written.get(name, name) for name in recipe.columns}
-    keys |= {name: column for name, (column, _) in recipe.elements.items()}
+    keys |= {name: column for name, (column, _) in recipe.elements.items() if name in keys}
     example = pd.DataFrame([dict.fromkeys(keys.values(), 0.0)])
     if recipe.positional and not recipe.elements:
         keys, example = {name: j for j, name in enumerate(keys)}, example.to_numpy()
 
-    def way(name: str) -> tuple[object, float | None]:
+    def way(name: str) -> tuple[object, object]:
         """Neighbouring columns that are read in one way share a part."""
         return keys[name] if name in lookups or name in recipe.elements else None, recipe.codes.get(
             name
@@ -60,12 +60,11 @@ def _columns(transformer: Transformer) -> ColumnTransformer:
         first = names[0]
         if first in lookups:
             return FrozenEstimator(_indicators(lookups[first])), [keys[first]]
-        own = [recipe.codes[first]] if first in recipe.codes else []
-        numbers = _numbers([*numeric_codes(recipe.missing), *own])
+        numbers = _numbers([*numeric_codes(recipe.missing), *recipe.codes.get(first, ())])
         if first not in recipe.elements:
             return numbers, [keys[name] for name in names]
         places = [recipe.elements[name][1] for name in names]
-        example[keys[first]] = [np.zeros(max(places) + 1)]
+        example[keys[first]] = [np.zeros(len(recipe.elements))]
         stacked = function(np.vstack), function(np.take, indices=places, axis=1)
         return make_pipeline(*stacked, numbers), keys[first]
 

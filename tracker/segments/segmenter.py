@@ -97,7 +97,7 @@ class Segmenter:
         if self.recipe.columns[name]:
             return Column(name, "feature", "", text=as_text(cells, reader.reading.missing))
         numbers = reader.require(name, cells, reader.read(cells), row)
-        return Column(name, "feature", "", numbers).without(self.recipe.codes.get(name))
+        return Column(name, "feature", "", numbers).without(self.recipe.codes.get(name, ()))
 
     def _labelled(
         self, table: pa.Table, columns: Mapping[str, Column], end: int, drift: Drift

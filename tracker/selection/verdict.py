@@ -1,4 +1,4 @@
-"""One answer for k. docs/method.md explains the rule; benchmarks/weights.py weighs its constants."""
+"""One answer for k. docs/method.md explains the rule; benchmarks/weights.py checks it."""
 
 import math
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ RULE = 2
 # The score of a k is its bend, plus these times its peak support, silhouette and ellipsoid fit.
 _PEAKS_WEIGHT, _SILHOUETTE_WEIGHT, _ELLIPSOID_WEIGHT = 2.6, 1.7, 0.45
 # Under `--scale auto`, its agreement with the votes takes the ellipsoid fit's place.
-_VOTE_WEIGHT = 10
+_VOTE_WEIGHT = 10.0
 _FAINT_VALLEY = 1.75
 
 

@@ -175,7 +175,9 @@ def _ks(
 ) -> tuple[list[int], list[str]]:
     wanted, notes = options.k or range(1, widened_range(probe, voted) + 1), []
     if not options.k and wanted[-1] > DEFAULT_MAX_K:
-        notes.append(f"The table shows many groups, so k was widened to {wanted[-1]}.")
+        notes.append(
+            f"k was widened to {wanted[-1]}, since a first look found many possible groups."
+        )
     distinct = distinct_rows(points.matrix, wanted[-1])
     if distinct < wanted[0]:
         raise KtrackError(f"{spell('k')}: the table has only {distinct} distinct rows.")

@@ -48,7 +48,10 @@ def choose(table: Table, options: Options, lumpy: bool, workers: int) -> Choice:
     plain = f"{next(iter(seen))}-kmeans"
     recipe = replace(next(iter(seen.values())).recipe, method=plain)
     if options.scale not in (AUTO, plain, *(each.recipe for each in found)):
-        raise KtrackError(f"{spell('scale')}: {options.scale} does not suit this table. Try auto.")
+        raise KtrackError(
+            f"{spell('scale')}: {options.scale} does not suit this table, or finds no groups at "
+            f"the k asked for (it tries 2 to {MOST_GROUPS}). Try auto."
+        )
     if not found:
         return Choice(recipe, [])
 

@@ -13,11 +13,10 @@ from tracker.data.prepare import fit_recipe
 from tracker.data.table import Table
 from tracker.data.transformer import Transformer
 from tracker.numerics import lenses
-from tracker.numerics.evidence.blur import blurred
+from tracker.numerics.evidence.blur import MOST_LEVELS, blurred
 from tracker.numerics.groups.propose import AXES
 
 _SCALED_ROWS = 20_000
-_MOST_LEVELS = 10
 # In the weighted view, beside a number's 1; it is the view in which measurements lead.
 _TEXT_WEIGHT = 0.4
 
@@ -54,7 +53,7 @@ def _of_columns(sample: Table, plain: Recipe, unskewed: Recipe) -> dict[str, Vie
         :, numeric
     ]
     # Beside measurements, each level of a rating or a category would be a perfectly tight group.
-    stepped = np.array([len(np.unique(each)) <= _MOST_LEVELS for each in values.T])
+    stepped = np.array([len(np.unique(each)) <= MOST_LEVELS for each in values.T])
     for matrix in (standard, logged) if 0 < stepped.mean() < 1 else ():
         matrix[:, stepped] = blurred(matrix[:, stepped])
 

@@ -21,6 +21,7 @@ MISSING = frozenset(
 _DRESSING = "(?:US|R|C|A)?[$€£¥₹₩₽₺%]|^(?:USD|EUR|GBP|CHF)|(?:USD|EUR|GBP|CHF|kr|zł)$|^'"
 _DIGIT_GROUPING = "(\\d)[ \u00a0\u202f\u2009'’](\\d{3})"
 _UNIT = re.compile(r"(?<=\d)(\s+[^\d\s]{1,12}|°[CF]?|[kcm]?m[²³]?|[km]?g|lbs?|m?s|[kKMG]B)$")
+_CODE = re.compile(r"(-[1-9]\d*|9+[789])(\.9+)?")
 _SPACES = " \t\u00a0\u202f\u2009"
 
 
@@ -79,18 +80,23 @@ def numeric_codes(missing: tuple[str, ...]) -> list[float]:
     return [float(code) for code in codes if re.fullmatch(r"[+-]?(inf|\d*\.?\d+)", code)]
 
 
-def likely_code(values: Floats) -> float | None:
-    """A value that seems to stand for "missing": a repeated -200 or 999, apart from all others."""
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    for code in (low, high):
-        if not re.fullmatch(r"-[1-9]\d*|9{2,}", f"{code:.15g}"):
+def likely_codes(values: Floats) -> tuple[float, ...]:
+    """What seems to stand for "missing": a repeated -200, or 98 and 99, apart from all else."""
+    found: list[float] = []
+    for end in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        if not _CODE.fullmatch(f"{end:.7g}"):
             continue
-        others = values[np.isfinite(values) & (values != code)]
-        if np.count_nonzero(values == code) >= 3 and len(np.unique(others[:1_000])) > 5:
-            only_negative = code < 0 <= others.min() and others.max() > 10
-            if only_negative or np.abs(others - code).min() > np.ptp(others):
-                return float(code)
-    return None
+        # Surveys number their reasons for a gap: 97, 98, 99.
+        near = (np.abs(values - end) <= 2) & (values * end > 0)
+        codes = np.unique(values[near]).tolist()
+        others = values[np.isfinite(values) & ~near]
+        others = others[~np.isin(others, found)]
+        are_codes = len(codes) <= 3 and all(_CODE.fullmatch(f"{code:.7g}") for code in codes)
+        if are_codes and near.sum() >= 3 and len(np.unique(others[:1_000])) > 3:
+            only_negative = end < 0 <= others.min() and others.max() > 10 and len(codes) == 1
+            if only_negative or np.abs(others - end).min() > np.ptp(others):
+                found += codes
+    return tuple(found)
 
 
 class NumberReader:

@@ -14,6 +14,8 @@ from tracker.core.arrays import Flags, Floats, Ints
 from tracker.core.ranks import rank_scores
 from tracker.core.run import FitSettings
 from tracker.numerics import lenses
+from tracker.numerics.evidence import valleys
+from tracker.numerics.evidence.blur import MOST_LEVELS, blurred
 from tracker.numerics.kmeans import Points, best_of, inertia_of
 
 ROWS = 1_000
@@ -22,6 +24,8 @@ _KS = (8, 6, 4, 3, 2)
 _BLOBS, _TUNING_STEPS = 15, 12
 # A blob's correlations are matched only so closely: an error, in log inertia, on top of chance.
 _MISMATCH = 0.005
+# Taken off a single column's z score, since every column has had a try.
+_MANY_COLUMNS = 1.5
 
 
 def lumpiness(values: Floats, column: Ints) -> float | None:
@@ -36,7 +40,18 @@ def lumpiness(values: Floats, column: Ints) -> float | None:
     tighter = _excess(ranks, _copula(ranks, gaps, random))
     standard = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0))
     different = np.abs(_excess(standard, _round(standard, random)))
-    return float(min(tighter.max(), different.max()))
+    return float(min(max(tighter.max(), *map(_parted, values.T)), different.max()))
+
+
+def _parted(column: Floats) -> float:
+    """The valley within one measured column, which a copula would only copy."""
+    column = column[~np.isnan(column)]
+    if len(np.unique(column)) <= MOST_LEVELS:
+        return -math.inf
+    points = Points(blurred(column[:, None]))
+    (low,), (high,) = best_of(points, 2, range(2), FitSettings()).centers
+    counts = valleys.histogram((points.matrix[:, 0] - low) / (high - low))
+    return float(valleys.deepest(counts[None]).strengths[0]) - _MANY_COLUMNS
 
 
 def _excess(table: Floats, draw: Callable[[], Floats]) -> Floats:

@@ -4,6 +4,8 @@ import numpy as np
 
 from tracker.core.arrays import Flags, Floats
 
+# A column with no more values than this is a rating or a category rather than a measurement.
+MOST_LEVELS = 10
 # In deviations. A yes/no column passes it when about one row in eight says yes.
 _WIDEST_STEP = 3
 # A value that is this many times as common as any other is a pile, such as zeros among amounts.
@@ -26,7 +28,7 @@ def redrawn(matrix: Floats, filled: Flags) -> Floats:
 
 def _blurred(column: Floats, random: np.random.Generator) -> Floats:
     values, counts = np.unique(column, return_counts=True)
-    if len(values) > _PILE and counts.max() > _PILE * np.sort(counts)[-2]:
+    if len(values) > MOST_LEVELS and counts.max() > _PILE * np.sort(counts)[-2]:
         # Spread from where it lies into the thick of the other rows, which leaves no gap.
         pile = column == values[counts.argmax()]
         others = random.choice(column[~pile], len(column))

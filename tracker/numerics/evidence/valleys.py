@@ -56,18 +56,22 @@ def histograms(a: Cluster, b: Cluster, apart: float, centers_off: Floats | float
     variance = max(position[a.rows].var(), position[b.rows].var(), 1e-9) * apart
     in_tube = (off_line <= radius) & (centers_off <= _ASIDE**2 * variance)
     groups = position[in_tube], position[np.concatenate([a.rows, b.rows])]
+    return np.array([histogram(positions) for positions in groups])
+
+
+def histogram(positions: Floats) -> Ints:
     # The first and last bin collect what lies beyond the range.
-    bins = (np.clip((each + 0.5) * _BINS + 1, 0, 2 * _BINS + 1).astype(np.int64) for each in groups)
-    return np.array([np.bincount(each, minlength=2 * _BINS + 2)[1:-1] for each in bins])
+    bins = np.clip((positions + 0.5) * _BINS + 1, 0, 2 * _BINS + 1).astype(np.int64)
+    return np.bincount(bins, minlength=2 * _BINS + 2)[1:-1]
 
 
 def measure(pairs: list[Ints]) -> Valleys:
     """The valley of each pair of clusters, from its `histograms`."""
-    in_tube, in_pair = map(_deepest, np.swapaxes(pairs, 0, 1))
+    in_tube, in_pair = map(deepest, np.swapaxes(pairs, 0, 1))
     return Valleys(np.sqrt(in_tube.strengths * in_pair.strengths), in_tube.depths)
 
 
-def _deepest(counts: Ints) -> Valleys:
+def deepest(counts: Ints) -> Valleys:
     """For each histogram, the window between the centers that most surely holds fewer rows than a
     window on each side of it, by the likelihood ratio."""
     running = np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0)))
