@@ -50,7 +50,8 @@ _CODE_NAME = re.compile(r"(.* )?(zip|(zip|post|postal|pin) ?code|phone( no| numb
 # Whole numbers under these names stand for kinds or places, not for amounts.
 _KIND_NAME = re.compile(
     r"(?!.* (of|by|per|in) )(.* )?(code|cd|type|category|region|district|county|country|state"
-    r"|department|channel|fips|naics|stratum|psu)( no| number)?|(post|postal|zip) (area|zone|sector)"
+    r"|department|channel|fips|naics|stratum|psu)( no| number)?"
+    r"|(post|postal|zip) (area|zone|sector)"
 )
 _LABEL_NAME = re.compile(r"(true |ground )?(class|label|target|cluster|truth|outcome)( label)?")
 # A plain `weight` is as likely measured, in kilograms.
