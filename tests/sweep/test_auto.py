@@ -77,7 +77,7 @@ def test_candidates_are_mirrored(local_mlflow):
     (best,) = (each for each in result.to_dict()["candidates"] if each["chosen"])
     assert parent.data.params["recipe"] == best["recipe"]
     steps = mlflow_client().get_metric_history(
-        parent.info.run_id, f"vote/{best['recipe']}/agreement"
+        parent.info.run_id, f"vote.{best['recipe']}.agreement"
     )
     assert {each.step: each.value for each in steps}[best["k"]] == best["agreement"]
 

@@ -28,7 +28,7 @@ def admit(table: Table, *, choosing: bool) -> Table:
     if table.is_embedding or (table.features and not choosing):
         return table
     rows = sample_rows(len(table), _ROWS)
-    texts = {c.name for c in table.columns if c.reason == TEXT and _is_category(c.rows(rows))}
+    texts = {c.name for c in table.columns if c.reason == TEXT}
     table = _with(table, texts, "feature", "")
     sample = table.rows(rows)
     discrete = {name for name, column in sample.features.items() if _is_discrete(column)}
@@ -85,12 +85,6 @@ def chance(values: Floats) -> float:
 
 def _are_flags(values: Floats) -> Flags:
     return np.asarray(np.isin(np.nan_to_num(values), (0, 1)).all(axis=0))
-
-
-def _is_category(column: Column) -> bool:
-    """Its common values cover most rows; names and free text have none."""
-    shares = [feature.mean for feature in scaling.indicators(column)]
-    return sum(shares) > 0.5 and shares[0] < 1
 
 
 def _is_discrete(column: Column) -> bool:

@@ -33,12 +33,6 @@ class Prepared:
 
 def usable_part(table: Table) -> Table:
     """The rows that can be clustered."""
-    if not table.features:
-        why = "; ".join(f"{column.name}: {column.reason}" for column in table.columns[:8])
-        raise KtrackError(
-            f"{table.label} has no column to cluster on ({why}). "
-            f"{spell('features')} names columns to use anyway."
-        )
     lacking = gaps.per_row(table.features)
     most = gaps.most_gaps(lacking, len(table.features))
     tests = {"lacking most of their features": lacking <= most}

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracker.core.arrays import Floats
+from tracker.core.arrays import Floats, sample_rows
 from tracker.core.limits import check_table
 from tracker.core.options import Options
 from tracker.core.sweep import Role
-from tracker.data import embeddings
+from tracker.data import embeddings, scaling
 from tracker.data.io import dates, layout
 from tracker.data.io.numbers import (
     NumberReader,
@@ -96,11 +96,18 @@ def read_table(source: Source, options: Options) -> Table:
         column = column if present.all() else column.rows(present)
         column = _in_context(column, position, source, names)
         columns[position] = _settle(column, named.get(column.name), bool(options.features))
+    columns = _in_order(_among_features(columns, named), named)
+    if not any(column.role == "feature" or column.reason == TEXT for column in columns):
+        why = "; ".join(f"{column.name}: {column.reason}" for column in columns[:8])
+        raise KtrackError(
+            f"{source.label} has no column to cluster on ({why}). "
+            f"{spell('features')} names columns to use anyway."
+        )
     return Table(
         source.name,
         source.label,
         path_digest(source.path) if source.path else None,
-        _in_order(_among_features(columns, named), named),
+        columns,
         source.named_columns,
         source.as_written,
         source.notes() + notes + _code_notes(columns),
@@ -299,7 +306,17 @@ def _settle(column: Column, named: Role | None, features_named: bool) -> Column:
         return replace(column, role="feature", reason="")
     if (column.role == "feature" or column.reason == TEXT) and features_named:
         return replace(column, role="describe", reason="not in --features")
+    if column.reason == TEXT and not _is_category(column):
+        return replace(column, reason="text whose values seldom repeat")
     return column
+
+
+def _is_category(column: Column) -> bool:
+    """Its common values cover most rows; names and free text have none."""
+    shares = [
+        each.mean for each in scaling.indicators(column.rows(sample_rows(len(column), 2_000)))
+    ]
+    return sum(shares) > 0.5 and shares[0] < 1
 
 
 def _among_features(columns: list[Column], named: dict[str, Role]) -> list[Column]:

@@ -158,8 +158,8 @@ def finished_parent(analysis: Analysis, description: str) -> Record:
     metrics = base.metrics + _metrics(best, ("k", "inertia", "silhouette"))
     for k, point in history.curve.items():
         metrics += _metrics(point, (*_CURVES, *EVIDENCE), "{}_by_k", k)
-    for each in history.candidates:
-        metrics += _metrics(each, ("agreement", "votes"), f"vote/{each.recipe}/{{}}", each.k)
+    for each in history.candidates:  # a slash in the key would put them above the sweep's curves
+        metrics += _metrics(each, ("agreement", "votes"), f"vote.{each.recipe}.{{}}", each.k)
     if analysis.recipe_reason:
         tags["verdict.recipe"] = analysis.recipe_reason
     texts = base.tags | {name: str(value)[:_LONGEST_TAG] for name, value in tags.items()}
