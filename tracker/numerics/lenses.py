@@ -15,9 +15,13 @@ def principal_axes(matrix: Floats, most: int) -> Floats:
     squares, vectors = np.linalg.eigh(offsets @ offsets.T if wide else offsets.T @ offsets)
     kept = np.flatnonzero(squares >= 1e-10 * squares[-1])[::-1][:most]
     axes = offsets.T @ vectors[:, kept] if wide else vectors[:, kept]
-    # An axis and its opposite are one, and which of them comes out is up to the library.
+    return oriented(unit_length(axes.T).T)
+
+
+def oriented(axes: Floats) -> Floats:
+    """An axis and its opposite are one, and which of them comes out is up to the library."""
     largest = np.take_along_axis(axes, np.abs(axes).argmax(axis=0)[None], axis=0)
-    return np.asarray(axes * np.sign(largest) / np.maximum(np.linalg.norm(axes, axis=0), 1e-300))
+    return np.asarray(axes * np.sign(largest))
 
 
 def principal(matrix: Floats, most: int) -> Floats:

@@ -31,8 +31,7 @@ def projection(matrix: Floats, labels: Labels) -> Floats:
     within = (rows - between).T @ (rows - between) / n
     floor = _SHRINKAGE * np.trace(within) / width + 1e-6 * rows.var()
     shrunk = (1 - _SHRINKAGE) * within + floor * np.eye(width)
-    parting = eigh(between.T @ between / n, shrunk)[1][:, ::-1][:, : k - 1]
-    parting *= np.sign(np.take_along_axis(parting, np.abs(parting).argmax(axis=0)[None], axis=0))
+    parting = lenses.oriented(eigh(between.T @ between / n, shrunk)[1][:, ::-1][:, : k - 1])
     if width > k - 1:
         rest = np.eye(width) - parting @ np.linalg.lstsq(rows @ parting, rows)[0]
         rest = rest @ lenses.principal_axes(rows @ rest, width - k + 1)
