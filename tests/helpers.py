@@ -17,6 +17,11 @@ from sklearn.datasets import make_blobs
 
 import tracker
 from tracker import housekeeping
+from tracker.core.options import Options
+from tracker.core.recipe import SCALES
+from tracker.data.io.sources import open_source
+from tracker.data.prepare import fit_recipe, prepare, usable_part
+from tracker.data.roles import read_table
 from tracker.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -129,3 +134,47 @@ def without_privilege():
     """For `preexec_fn`: file permissions then bind root too."""
     drop_capability, override_permissions = 24, 1
     ctypes.CDLL(None).prctl(drop_capability, override_permissions, 0, 0, 0)
+
+
+def prepared(data, scale="none", reading=None, **overrides):
+    if isinstance(data, str | bytes):
+        Path("t.csv").write_bytes(data.encode() if isinstance(data, str) else data)
+        data = "t.csv"
+    reading = Options(**reading or {}, **overrides)
+    table = read_table(open_source(data, reading), reading)
+    table = usable_part(table)
+    return prepare(table, fit_recipe(table, scale))
+
+
+RECIPES = [*SCALES, "auto", "unskewed-mixture", "cosine-kmeans", "weighted-graph"]
+
+
+def mixed_table(seed):
+    """A table with awkward names, flags, categories and gaps; and new rows with more gaps, unseen
+    values and far-off numbers, of which the last is empty."""
+    random = np.random.default_rng(seed)
+
+    def rows(count, gaps):
+        group = random.integers(4, size=count)
+
+        def mostly(*values):
+            others = random.integers(len(values), size=count)
+            chosen = np.where(random.random(count) < 0.8, group % len(values), others)
+            return pd.Series(values, dtype=object)[chosen].to_numpy()
+
+        table = pd.DataFrame(
+            {
+                'net "income", €': np.exp(random.normal(group, 0.4)).round(4),
+                "select": random.normal(group % 2 * 5, 1).round(4),
+                "it's 100%": random.poisson(1 + 6 * (group // 2)).astype(float),
+                "member": mostly(True, False),
+                "Plan Type": mostly("basic", "o'neill", "Pro\\", "007"),
+                "level": mostly("1", "2", "3", "4"),
+            }
+        )
+        return table.mask(random.random(table.shape) < gaps)
+
+    table, new = rows(400, 0.03), rows(300, 0.25)
+    new.loc[:9, "Plan Type"] = ["unseen", " basic ", "BASIC", "N/A", ""] * 2
+    new.loc[10:15, "select"] = [-999.9, 1e6, -40, np.inf, -np.inf, 0]
+    return table.astype({"level": "category"}), new.reindex(range(301))

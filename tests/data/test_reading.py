@@ -9,15 +9,13 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+from helpers import prepared
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler, StandardScaler
 
 from tracker import KtrackError
-from tracker.core.options import Options, Reading
+from tracker.core.options import Reading
 from tracker.data.io.numbers import NumberReader
-from tracker.data.io.sources import open_source
-from tracker.data.prepare import fit_recipe, prepare, usable_part
-from tracker.data.roles import read_table
 
 random = np.random.default_rng(0)
 CLEAN = pd.DataFrame(
@@ -30,16 +28,6 @@ CLEAN = pd.DataFrame(
 )
 NUMBERS = CLEAN.iloc[:, 1:].to_numpy()
 CSV = CLEAN.to_csv(index=False)
-
-
-def prepared(data, scale="none", reading=None, **overrides):
-    if isinstance(data, str | bytes):
-        Path("t.csv").write_bytes(data.encode() if isinstance(data, str) else data)
-        data = "t.csv"
-    reading = Options(**reading or {}, **overrides)
-    table = read_table(open_source(data, reading), reading)
-    table = usable_part(table)
-    return prepare(table, fit_recipe(table, scale))
 
 
 def roles(data, **options):
@@ -83,7 +71,25 @@ VARIANTS = {
         segment=[1, 2] * 20, distance=CLEAN.change.abs(), outlier=False
     ).to_csv(index=False),
     "R row names": CLEAN.set_axis(range(1, 41)).to_csv(index_label=False),
-    "total rows": CSV + "Total,99999999,160,3\nAverage,9,4,0\n",
+    "total rows": CSV
+    + "Total,{:.0f},{:.0f},{:.1f}\n".format(*NUMBERS.sum(axis=0))
+    + "Average,{:.0f},{:.1f},0\n".format(*NUMBERS.mean(axis=0)),
+    "a total beside ratios": CSV + f"Total (all towns),{CLEAN.income.sum()},7.5,1.5\n",
+    "footer": CSV
+    + "\nSource: a survey, 2024\n* Provisional, or estimated, or both, or not, really\n",
+    "padded footer": CSV + ",,,\nLast updated: 2024,,,\n:,not available,,\n",
+    "footer in utf-16": (CSV + "Quelle: Städte\n").encode("utf-16"),
+    "questions under the names": CSV.replace(
+        "\n", '\nWhere?,How much?,How often?,How much?\n"{""id"":1}",a,b,c\n', 1
+    ),
+    "flags": CLEAN.assign(
+        change=[f"{v} {['', 'p', 'be', 'd', '[r]'][i % 5]}" for i, v in enumerate(CLEAN.change)]
+    ).to_csv(index=False, sep="\t"),
+    "one day, two days": CLEAN.assign(
+        visits=[f"{v} day{'s' * (v != 1)}" for v in CLEAN.visits]
+    ).to_csv(index=False),
+    "aligned, then a quoted name": "income  visits  change\tcity\n"
+    + "".join(f'{b:<12}{c:<4}{d:<6}\t"{a}"\n' for a, b, c, d in CLEAN.to_numpy()),
     "one padded number": CLEAN.assign(
         visits=["0" + str(CLEAN.visits[0]), *CLEAN.visits[1:]]
     ).to_csv(index=False),
@@ -157,11 +163,11 @@ def test_other_formats_and_frames():
     Path("x[1].csv.gz").write_bytes(gzip.compress(CSV.encode("cp1252")))
     CLEAN.sample(frac=1).sort_index().to_parquet("t.parquet", index=True)
     np.save("t.npy", NUMBERS)
-    with pd.ExcelWriter("t.xlsx") as book:
+    with pd.ExcelWriter("t.xlsx", "openpyxl") as book:
         pd.DataFrame(["Read me"]).to_excel(book, sheet_name="cover")
         CLEAN.to_excel(book, sheet_name="data", startrow=3, startcol=1, index=False)
         book.sheets["data"]["A1"] = "A title"
-        (CLEAN.iloc[:, 1:] * 2).to_excel(book, sheet_name="doubled", index=False)
+        (CLEAN.iloc[:, 1:] * 2).to_excel(book, sheet_name="summary", index=False)
     paths = map(Path, ["x[1].csv.gz", "t.parquet", "t.npy", "t.xlsx"])
     frames = CLEAN, pl.from_pandas(CLEAN), CLEAN.astype(object), CLEAN.astype({"city": "category"})
     frames += pl.from_pandas(CLEAN).lazy(), CLEAN.to_dict("list"), CLEAN.to_dict("records")
@@ -171,7 +177,7 @@ def test_other_formats_and_frames():
     for data in (*paths, *frames, NUMBERS.astype(object), NUMBERS, np.asfortranarray(NUMBERS)):
         assert np.array_equal(prepared(data).matrix, NUMBERS), data
     assert np.array_equal(
-        prepared(Path("t.xlsx"), reading={"sheet": "doubled"}).matrix, NUMBERS * 2
+        prepared(Path("t.xlsx"), reading={"sheet": "summary"}).matrix, NUMBERS * 2
     )
     with pytest.raises(KtrackError, match="Did you mean 'data'"):
         prepared(Path("t.xlsx"), reading={"sheet": "dta"})
@@ -185,13 +191,17 @@ def test_other_formats_and_frames():
         (["1 234 567,5", "1\u00a0000", "1'250"], [1234567.5, 1000, 1250]),
         (["(12.50)", "−3", "4-", "-$5.25", "+1e3", ".5"], [-12.5, -3, -4, -5.25, 1000, 0.5]),
         (["$1,234", "$999"], [1234, 999]),
+        (["€1.5M", "€900k", "€0", "-€2.25bn", "3 Mio. EUR"], [1.5e6, 9e5, 0, -2.25e9, 3e6]),
+        (["900k", "1.5M", "12"], [9e5, 1.5e6, 12]),
+        (["5 m", "7.5 m"], [5, 7.5]),
+        (["7", ":", ": c", "..", "#DIV/0!", "inf", "-Inf", "2.5 p"], [7, *[np.nan] * 6, 2.5]),
         (["7", "NA", " ", "?", "n/a", "#N/A"], [7, *[np.nan] * 5]),
     ],
 )
 def test_spellings_of_numbers(cells, values):
-    found = NumberReader(Reading(), ",").read(pa.chunked_array([cells]))
+    found = NumberReader(Reading(), ",").read("a", pa.chunked_array([cells]))
     np.testing.assert_array_equal(found.values, values)
-    assert (found.bad.any(), found.doubt) == (False, None)
+    assert (found.bad.any(), found.fault) == (False, None)
 
 
 @pytest.mark.parametrize(
@@ -203,7 +213,6 @@ def test_spellings_of_numbers(cells, values):
             {"missing": ("12O5",)},
             41,
         ),
-        (CSV + "Rome,inf,1,1\n", r"'income'.*missing='inf'", {"missing": ("inf",)}, 41),
         (
             CSV + "Rome,1\nRome,1,1,1\n",
             r"Line 42 .* 2 cells.*skip_bad_rows=True",

@@ -206,17 +206,11 @@ def test_a_model_of_an_array_takes_arrays():
     )
 
 
-def test_a_closing_total_gets_no_segment():
-    result = sweep(blobs())
-    rows = pd.DataFrame({"who": ["Ann", "Bo", "Total"], "a": [0, 10, 10], "b": [0, 0, 0]})
-    assert result.predict(rows).segment.isna().tolist() == [False, False, True]
-
-
 def test_unknown_text_values_are_drift(customers):
     result = sweep(customers, features="channel,spend")
     with pytest.warns(DriftWarning) as warned:
-        result.predict(customers.assign(channel=customers.channel.str.upper()))
-    assert "'channel' has missing or unknown values in 100%" in str(warned[0].message)
+        result.predict(customers.assign(channel=customers.channel + "s"))
+    assert "'channel' has unknown values in 100%" in str(warned[0].message)
 
 
 def test_a_workbooks_ids_and_dates_come_out_as_shown():

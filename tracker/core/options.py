@@ -9,7 +9,7 @@ from typing import Any
 from tracker.core import parsing
 from tracker.core.candidate import AUTO, CANDIDATES
 from tracker.core.limits import DEFAULT_MAX_K, MAX_RUNS
-from tracker.core.parsing import codes, label, names, one_of, positive
+from tracker.core.parsing import codes, label, names, one_of, positive, separator
 from tracker.core.recipe import SCALES
 from tracker.core.run import INITS, FitSettings
 from tracker.errors import KtrackError, flag
@@ -35,6 +35,9 @@ class Reading:
     """What a file cannot say about itself."""
 
     sheet: str | None = _option(None, "The workbook's sheet to read.")
+    sep: str | None = _option(
+        None, "The character between cells; also tab, or space for any run of them.", separator
+    )
     missing: tuple[str, ...] = _option(
         (), "A value that means 'missing', such as -200. May be repeated.", codes, repeated=True
     )

@@ -40,6 +40,13 @@ def codes(given: object, option: str) -> tuple[str, ...]:
     return tuple(sorted({str(value).strip() for value in values}))
 
 
+def separator(given: str, option: str) -> str:
+    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(given, str(given))
+    if len(character) != 1 or not character.isascii() or character in '"\r\n':
+        raise KtrackError(f"{spell(option)} must be one character, such as ; or else tab or space.")
+    return character
+
+
 def label(given: str, option: str) -> str:
     if not (isinstance(given, str) and given.strip() and given.isprintable() and len(given) <= 200):
         raise KtrackError(f"{spell(option)} must be 1 to 200 printable characters.")

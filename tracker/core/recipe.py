@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 
 # The recipes that `--scale` names, each for plain k-means.
 SCALES = {
@@ -11,6 +12,16 @@ SCALES = {
     "cosine": "Each row was scaled to length 1.",
     "none": "The features were clustered in their own units.",
 }
+# The unit of a column of durations, which are counted in seconds.
+DURATION = "durations"
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a column's numbers are written, as far as its table shows."""
+
+    decimal: str | None = None
+    unit: str | None = None  # or currency
 
 
 @dataclass(frozen=True)
@@ -46,9 +57,8 @@ class Recipe:
     distilled: bool = False  # the projection was fitted to groups
     # How the table is read.
     missing: tuple[str, ...]
-    codes: dict[str, tuple[float, ...]] = field(
-        default_factory=dict
-    )  # a column's own marks for "missing"
+    notations: dict[str, Notation] = field(default_factory=dict)
+    codes: dict[str, tuple[float, ...]] = field(default_factory=dict)  # a column's own "missing"
     elements: dict[str, tuple[str, int]] = field(default_factory=dict)  # their list and place
     as_written: dict[str, str]  # column names that the table has with stray spaces
     positional: bool  # the table had no names, and all its columns are numeric features
@@ -60,3 +70,9 @@ class Recipe:
         for feature in self.features:
             found[feature.column] += [] if feature.category is None else [feature.category]
         return found
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The position of each column's first feature."""
+        widths = (len(categories) or 1 for categories in self.columns.values())
+        return [*accumulate(widths, initial=0)][:-1]

@@ -1,10 +1,10 @@
-"""Missing values: which rows have too many, and what fills the others."""
+"""Missing values: the codes that stand for them, which rows have too many, and what fills them."""
 
+import re
 import warnings
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
 
 from tracker.core.arrays import Floats, Ints
 from tracker.core.limits import FEWEST_ROWS_KEPT
@@ -13,6 +13,26 @@ from tracker.data.table import Column
 # More donors than a sweep has segments, so that they impose none; each is the mean of many rows.
 _MOST_DONORS, _ROWS_PER_DONOR = 32, 10
 DONOR_ROWS = 2_000
+_CODE = re.compile(r"(-[1-9]\d*|9+[789])(\.9+)?")
+
+
+def likely_codes(values: Floats) -> tuple[float, ...]:
+    """What seems to stand for "missing": a repeated -200, or 98 and 99, apart from all else."""
+    found: list[float] = []
+    for end in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        if not _CODE.fullmatch(f"{end:.7g}"):
+            continue
+        # Surveys number their reasons for a gap: 97, 98, 99.
+        near = (np.abs(values - end) <= 2) & (values * end > 0)
+        codes = np.unique(values[near]).tolist()
+        others = values[np.isfinite(values) & ~near]
+        others = others[~np.isin(others, found)]
+        are_codes = len(codes) <= 3 and all(_CODE.fullmatch(f"{code:.7g}") for code in codes)
+        if are_codes and near.sum() >= 3 and len(np.unique(others[:1_000])) > 3:
+            only_negative = end < 0 <= others.min() and others.max() > 10 and len(codes) == 1
+            if only_negative or np.abs(others - end).min() > np.ptp(others):
+                found += codes
+    return tuple(found)
 
 
 def per_row(columns: Mapping[str, Column]) -> Ints:
@@ -28,6 +48,8 @@ def most_gaps(gaps: Ints, columns: int) -> int:
 def donors(scaled: Floats) -> list[list[float | None]]:
     """Means of groups of similar rows. A gap takes the value of the donor nearest to its row,
     which keeps the row among its like, whereas one median for all would make a group of them."""
+    from scipy.cluster.vq import kmeans2
+
     present = ~np.isnan(scaled)
     values = np.where(present, scaled, 0)
     overall = values.sum(axis=0) / np.maximum(present.sum(axis=0), 1)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from tracker.core.arrays import Floats, Ints, Labels
 from tracker.core.segment import Sample
-from tracker.data.io.numbers import likely_codes
+from tracker.data.gaps import likely_codes
 from tracker.data.prepare import Prepared
 from tracker.data.table import INDEX, Column, Table, folded
 

@@ -68,6 +68,7 @@ def fit_recipe(table: Table, method: str) -> Recipe:
         most_gaps=table.most_gaps,
         unit_length=method == "cosine",
         missing=table.missing,
+        notations={name: column.notation for name, column in used.items() if column.notation},
         codes={name: column.codes for name, column in used.items() if column.codes},
         elements={c.name: c.element for c in table.columns if c.element and c.element[0] in lists},
         as_written={
@@ -79,7 +80,7 @@ def fit_recipe(table: Table, method: str) -> Recipe:
     )
     transformer = Transformer(recipe)
     values = transformer.encode(used, sample_rows(len(table), gaps.DONOR_ROWS))
-    return replace(recipe, donors=gaps.donors(transformer.scaling.transform(values)))
+    return replace(recipe, donors=gaps.donors(transformer.scale(values)))
 
 
 def prepare(table: Table, recipe: Recipe) -> Prepared:

@@ -9,20 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracker.core.arrays import Floats, sample_rows
-from tracker.core.limits import check_table
+from tracker.core.limits import FEWEST_ROWS_KEPT, check_table
 from tracker.core.options import Options
 from tracker.core.sweep import Role
 from tracker.data import embeddings, scaling
-from tracker.data.io import dates, layout
-from tracker.data.io.numbers import (
-    NumberReader,
-    as_quantities,
-    as_text,
-    is_number,
-    is_typed_number,
-    likely_codes,
-)
-from tracker.data.io.sources import Source, explaining
+from tracker.data.gaps import likely_codes
+from tracker.data.io import dates, layout, totals
+from tracker.data.io.cells import as_text, matches
+from tracker.data.io.numbers import NumberReader, is_typed_number
+from tracker.data.io.source import Source
 from tracker.data.table import EMBEDDING, INDEX, PREDICTED, TEXT, Column, Names, Table
 from tracker.errors import KtrackError, spell, suggestion
 from tracker.system.files import path_digest
@@ -62,29 +57,29 @@ _WEIGHT_NAME = re.compile(
 )
 _MOST_CLASSES = 100
 _DATE_NAME = re.compile(r"year|(.* )?date")
+_MOMENT_NAME = re.compile(
+    r"(.* )?(date|datum|dt|dob|born|day|since|signup|joined|created|updated|opened|hired)( .*)?"
+)
 
 
 def read_table(source: Source, options: Options) -> Table:
-    with explaining(source.label):
-        raw = source.read()
-    totals = layout.totals(raw)
-    notes = [f"Left out the closing '{label}' row." for label in totals.values()]
-    raw = raw.slice(0, min(totals, default=raw.num_rows))
+    raw, reader = source.read(), NumberReader(options, source.separator, source.units)
+    reader.survey(dict(zip(raw.column_names, raw.columns, strict=True)))
+    raw, notes = _without_totals(raw, reader)
     if raw.num_rows < 2 or raw.num_columns == 0:
         raise KtrackError(f"{source.label} has {'only one row' if len(raw) == 1 else 'no rows'}.")
     names = raw.column_names
     named = _named_roles(options, Names(names))
     cells, elements = _with_elements(raw, named)
     del raw  # so that each column's memory is freed once it is converted
-    reader = NumberReader(options, source.separator)
-    reader.survey(cells)
     columns = []
     for position, name in enumerate(list(cells)):
         may_be_feature = named.get(name) == "feature" or not (options.features or name in named)
         column = _classify(name, cells.pop(name), reader, position, named.get(name), may_be_feature)
         if column.role == "feature" and column.numbers is not None and not options.keep_codes:
             column = column.without(likely_codes(column.numbers))
-        columns.append(replace(column, element=elements.get(name)))
+        notation = None if column.numbers is None else reader.notation(name)
+        columns.append(replace(column, element=elements.get(name), notation=notation))
         pa.default_memory_pool().release_unused()
 
     present = np.zeros(len(columns[0]), bool)
@@ -110,10 +105,17 @@ def read_table(source: Source, options: Options) -> Table:
         columns,
         source.named_columns,
         source.as_written,
-        source.notes() + notes + _code_notes(columns),
+        source.notes() + notes + layout.failed_notes(reader.failed) + _code_notes(columns),
         np.flatnonzero(present).astype(float) + 1,
         options.missing,
     )
+
+
+def _without_totals(raw: pa.Table, reader: NumberReader) -> tuple[pa.Table, list[str]]:
+    numbers = (reader.read(name, raw[name]).values for name in raw.column_names)
+    end = totals.Sums(raw.num_columns).data_rows(raw, numbers)
+    labels = totals.labelled(raw)[end - len(raw) :] if end < len(raw) else []
+    return raw.slice(0, end), [f"Left out the closing '{each}' row." for each in labels if each]
 
 
 def _with_elements(
@@ -196,16 +198,16 @@ def _classify(
         text = as_text(cells, reader.reading.missing)
         if dates.are_dates(text):
             return Column(name, "describe", "dates", text=text, is_date=True)
-        head = as_quantities(text).drop_null().slice(0, 2_000)
+        head = reader.present(text).slice(0, 2_000)
         padded = named != "feature" and _are_padded(head)
-        if padded or is_number(head).sum() * 2 < len(head):
+        if padded or reader.read(name, head).bad.sum() * 2 > len(head):
             return _classify_text(name, text, is_id, "codes" if padded else TEXT)
-    numbers = reader.read(cells)
+    numbers = reader.read(name, cells)
     good, bad = int(np.count_nonzero(~np.isnan(numbers.values))), int(numbers.bad.sum())
     if bad and not is_typed_number(cells.type):
         # A few slips among numbers are an error; many different ones make it a column of text.
-        odd = as_text(cells).filter(numbers.bad).unique()
-        varied = len(odd) > 2 and bad > good / 3
+        odd = as_text(cells).filter(numbers.bad)
+        varied = len(odd.unique()) > 2 and bad > good / 3
         if may_be_feature and _are_levels(numbers.values, odd):
             return _classify_text(name, as_text(cells, reader.reading.missing), is_id, TEXT)
         if is_id or is_code or not may_be_feature or (varied and named != "feature"):
@@ -222,7 +224,9 @@ def _classify(
         return _classify_text(name, as_text(cells, reader.reading.missing), is_id, "codes")
     if whole and (sign := _identifies_rows(words, values, position)):
         return Column(name, "id", sign, values)
-    if _DATE_NAME.fullmatch(words) and whole and not np.any(values < 1_900):
+    # A spreadsheet counts days from 1900; these are the years 1954 to 2064.
+    is_serial = _MOMENT_NAME.fullmatch(words) and not np.any((values < 20_000) | (values > 60_000))
+    if is_serial or (_DATE_NAME.fullmatch(words) and whole and not np.any(values < 1_900)):
         return Column(name, "describe", "a date", values)
     if _WEIGHT_NAME.fullmatch(words) and not np.any(values < 0):
         return Column(name, "describe", "a sampling weight, which --weight applies", values)
@@ -230,10 +234,11 @@ def _classify(
 
 
 def _are_levels(values: Floats, words: pa.Array) -> bool:
-    """A few whole numbers that repeat, beside a word: 4, 6, 8 and rotary."""
+    """A few whole numbers that repeat, beside a word or another level: 4, 6, 8, rotary, 12+."""
     levels = np.unique(values[~np.isnan(values)])
-    is_word = pc.all(pc.invert(pc.match_substring_regex(words, r"\d"))).as_py()
-    return bool(is_word and len(levels) <= min(10, len(values) / 10) and not np.any(levels % 1))
+    odd, counts = pc.value_counts(words).flatten()
+    is_slip = matches(odd, r"\d") & (np.asarray(counts) < FEWEST_ROWS_KEPT)
+    return len(levels) <= min(10, len(values) / 10) and not (is_slip.any() or np.any(levels % 1))
 
 
 def _are_padded(text: pa.ChunkedArray) -> bool:

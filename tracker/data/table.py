@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from tracker.core.arrays import Flags, Floats, Ints
+from tracker.core.recipe import Notation
 from tracker.core.sweep import Role
-from tracker.data.io.numbers import as_text
+from tracker.data.io.cells import as_text, numeric_codes
 
 PREDICTED = ("segment", "distance", "outlier")
 # Reasons for a role that later steps act on.
@@ -24,6 +25,7 @@ class Column:
     numbers: Floats | None = None
     text: pa.ChunkedArray | None = None
     is_date: bool = False
+    notation: Notation | None = None  # how its numbers were written
     codes: tuple[float, ...] = ()  # the numbers that stood for "missing"
     element: tuple[str, int] | None = None  # its list column, and its place in that
 
@@ -47,7 +49,7 @@ class Column:
     def without(self, codes: tuple[float, ...]) -> "Column":
         if not codes or self.numbers is None:
             return self
-        numbers = np.where(np.isin(self.numbers, codes), np.nan, self.numbers)
+        numbers = np.where(np.isin(self.numbers, numeric_codes(codes)), np.nan, self.numbers)
         return replace(self, codes=codes, numbers=numbers)
 
     def labels(self) -> pa.ChunkedArray:

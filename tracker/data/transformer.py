@@ -1,26 +1,29 @@
-"""A recipe as scikit-learn transformers: the one way in which rows become points."""
+"""A recipe as steps on arrays: the one way in which rows become points.
 
-from collections.abc import Mapping
+Each step is a function of numpy or scikit-learn, so the exported model is the same steps. Only
+gaps and unit length need scikit-learn, whose import takes longer than most tables do.
+"""
+
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from operator import methodcaller
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from sklearn import config_context
-from sklearn.compose import ColumnTransformer
-from sklearn.frozen import FrozenEstimator
-from sklearn.impute import KNNImputer
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 
-from tracker.core.arrays import Flags, Floats, Ints
+from tracker.core.arrays import Floats, Ints
 from tracker.core.recipe import Recipe
+from tracker.data.io.cells import FAILED, FALSE, MISSING, TRUE
 from tracker.data.table import Column
 
+Step: TypeAlias = Callable[[Floats], Floats]
+
 _BLOCK_CELLS = 400_000
-# What pandas' missing values become as text.
-_NO_TEXT = ("", "nan", "None", "<NA>")
+# So far below its unit, asinh leaves a value as it is, to the last bit.
+_NO_LOG = 2.0**500
 
 
 class Lookup(NamedTuple):
@@ -34,13 +37,17 @@ class Transformer:
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self.scaling, self.placing = recipe, _scaling(recipe), _placing(recipe)
-        donors = np.array(recipe.donors, float)
-        self.filling = KNNImputer(n_neighbors=1, copy=False).fit(donors)
         self.lookups = {
             column: _lookup(categories, recipe.missing)
             for column, categories in recipe.columns.items()
             if categories
         }
+
+    @cached_property
+    def filling(self) -> Any:
+        from sklearn.impute import KNNImputer
+
+        return KNNImputer(n_neighbors=1).fit(np.array(self.recipe.donors, float))
 
     def __call__(self, columns: Mapping[str, Column]) -> Floats:
         """(rows, axes), built a block at a time so that no second matrix is needed."""
@@ -56,13 +63,16 @@ class Transformer:
 
     def scaled(self, columns: Mapping[str, Column], rows: slice | Ints) -> Floats:
         """(rows, features), without gaps."""
-        with config_context(assume_finite=True):
-            values = self.scaling.transform(self.encode(columns, rows))
-            return np.asarray(self.filling.transform(values) if np.isnan(values.sum()) else values)
+        return self.fill(self.scale(self.encode(columns, rows)))
+
+    def scale(self, encoded: Floats) -> Floats:
+        return _through(self.scaling, encoded)
+
+    def fill(self, scaled: Floats) -> Floats:
+        return self.filling.transform(scaled) if np.isnan(scaled.sum()) else scaled
 
     def place(self, scaled: Floats) -> Floats:
-        with config_context(assume_finite=True):
-            return np.ascontiguousarray(self.placing.transform(scaled))
+        return np.ascontiguousarray(_through(self.placing, scaled))
 
     def encode(self, columns: Mapping[str, Column], rows: slice | Ints) -> Floats:
         """(rows, features) in the table's own units, NaN where missing."""
@@ -80,59 +90,53 @@ class Transformer:
         return np.asarray(indicators[np.asarray(found)].T)
 
 
-def function(call: Any, **arguments: object) -> FunctionTransformer:
-    return FunctionTransformer(call, kw_args=arguments)
+def _through(steps: list[Step], values: Floats) -> Floats:
+    for step in steps:
+        values = step(values)
+    return values
 
 
-def scaler(center: Floats, scale: Floats) -> StandardScaler:
-    fitted = StandardScaler(copy=False).fit([center])
-    fitted.scale_, fitted.var_ = scale, np.square(scale)
-    return fitted
-
-
-def _scaling(recipe: Recipe) -> Pipeline:
+def _scaling(recipe: Recipe) -> list[Step]:
     open_ended = -np.inf, np.inf
     numbers = [
-        (*(f.fences or open_ended), f.log_unit or 0, f.center, f.scale) for f in recipe.features
+        (*(f.fences or open_ended), f.log_unit or _NO_LOG, f.center, f.scale)
+        for f in recipe.features
     ]
-    low, high, unit, center, scale = np.array(numbers, float).T
-    steps = [function(np.clip, a_min=low, a_max=high)] if np.isfinite(low).any() else []
-    if (logged := unit > 0).any():
-        log = make_pipeline(scaler(0 * unit[logged], unit[logged]), function(np.arcsinh))
-        steps += _on_some(log, logged)
-    return make_pipeline(*steps, scaler(center, scale))
+    low, high, unit, center, scale = np.array(numbers, float).T.copy()
+    steps: list[Step] = [partial(np.clip, a_min=low, a_max=high)] * bool(np.isfinite(low).any())
+    if (unit != _NO_LOG).any():
+        back = np.where(unit == _NO_LOG, _NO_LOG, 1)
+        steps += [methodcaller("__truediv__", unit), np.arcsinh, methodcaller("__imul__", back)]
+    return [*steps, methodcaller("__sub__", center), methodcaller("__itruediv__", scale)]
 
 
-def _placing(recipe: Recipe) -> Pipeline:
-    steps = [Normalizer()] if recipe.unit_length else []
+def _placing(recipe: Recipe) -> list[Step]:
+    steps: list[Step] = []
+    if recipe.unit_length:
+        from sklearn.preprocessing import normalize
+
+        steps.append(normalize)
     if recipe.projection:
-        steps.append(function(np.dot, b=np.array(recipe.projection)))
-    return make_pipeline(*steps, FunctionTransformer())
-
-
-def _on_some(step: Any, chosen: Flags) -> list[Any]:
-    """Apply a fitted step to some columns, and keep the order of all."""
-    parts = [("chosen", FrozenEstimator(step), chosen), ("others", "passthrough", ~chosen)]
-    order = np.argsort(np.argsort(~chosen, kind="stable"))
-    apart = ColumnTransformer(parts).fit(np.zeros((1, len(chosen))))
-    return [apart, function(np.take, indices=order, axis=1)]
+        steps.append(partial(np.dot, b=np.array(recipe.projection)))
+    return steps
 
 
 def _lookup(categories: list[str], missing: tuple[str, ...]) -> Lookup:
-    rows = list(np.eye(len(categories)))
-    meant = {other: np.nan * rows[0] for gap in (*_NO_TEXT, *missing) for other in _spellings(gap)}
-    meant |= {
-        other: row for c, row in zip(categories, rows, strict=True) for other in _spellings(c)
-    }
-    meant |= dict(zip(categories, rows, strict=True))
+    """A value that the sweep saw means itself; then come its other spellings, then the gaps."""
+    own = dict(zip(categories, np.eye(len(categories)), strict=True))
+    gap = np.full(len(categories), np.nan)
+    meant = {each: gap for mark in (*MISSING, *FAILED, *missing) for each in _spellings(mark)}
+    sides = [{*words, number, f"{number}.0"} for words, number in ((TRUE, "1"), (FALSE, "0"))]
+    # Alone, F might be female and N north.
+    if own.keys() <= sides[0] | sides[1]:
+        meant |= {each: own[c] for side in sides for c in own if c in side for each in side}
+    meant |= {each: own[c] for c in reversed(categories) for each in _spellings(c)} | own
     known = sorted(meant)
-    return Lookup(known, np.array([*map(meant.get, known), 0 * rows[0]]))
+    return Lookup(known, np.array([*map(meant.get, known), np.zeros(len(categories))]))
 
 
 def _spellings(value: str) -> set[str]:
-    """Readers differ: the cell TRUE may arrive as True, and 007 as 7 or 7.0."""
-    if value.lower() in ("true", "false"):
-        return {value.lower(), value.upper(), value.title()}
+    """Readers and writers differ: the cell TRUE may arrive as True, and 007 as 7 or 7.0."""
     with suppress(ValueError):
         return {value, str(float(value)), str(float(value)).removesuffix(".0")}
-    return {value}
+    return {value, value.lower(), value.upper(), value.title(), value.capitalize()}

@@ -1,66 +1,73 @@
 """Noticing that new rows differ from the ones that a sweep saw."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from tracker.core.arrays import Flags, Floats
 from tracker.core.recipe import Recipe
-from tracker.data.table import Column
+
+_NAMED = 3
+
+
+class _Change(NamedTuple):
+    size: float  # 1 is just worth a warning
+    words: str
 
 
 class Drift:
-    """Running sums of new rows' prepared values, to compare with the training rows'."""
+    """Running sums of new rows' scaled values, to compare with the training rows'."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self.features = recipe.features
-        self.means = np.array([feature.mean for feature in self.features])
-        self.sums, self.squares = np.zeros((2, len(self.features)))
-        self.gaps = dict.fromkeys(recipe.columns, 0)
+        self.recipe = recipe
+        self.means = np.array([feature.mean for feature in recipe.features])
+        self.sums, self.squares = np.zeros((2, len(self.means)))
+        self.gaps = np.zeros(len(recipe.columns))
         self.rows = self.unlabelled = self.outliers = 0
         self.notes: list[str] = []  # on how the file was read
 
-    def add(self, matrix: Floats, columns: Mapping[str, Column], usable: Flags, far: Flags) -> None:
+    def add(self, matrix: Floats, gaps: Flags, usable: Flags, far: Flags) -> None:
         offsets = (matrix if usable.all() else matrix[usable]) - self.means
         self.sums += np.ones(len(offsets)) @ offsets
         self.squares += np.einsum("ij,ij->j", offsets, offsets)
-        for name, column in columns.items():
-            self.gaps[name] += int(np.count_nonzero(column.gaps() & usable))
+        self.gaps += gaps[usable].sum(axis=0) if gaps.any() else 0
         self.rows += len(offsets)
         self.unlabelled += len(matrix) - len(offsets)
         self.outliers += int(np.count_nonzero(far & usable))
 
     def warnings(self) -> list[str]:
-        n, found = self.rows, {}
-        for feature, total, squares in zip(self.features, self.sums, self.squares, strict=True):
-            if not (n and feature.deviation) or feature.category is not None:
-                continue
-            shift = total / n / feature.deviation
-            spread = max(squares / n - (total / n) ** 2, 0) ** 0.5 / feature.deviation
-            if self.gaps[feature.column] > n * (1 + feature.missing) / 2 and n >= 10:
-                found[feature.column] = f"is missing in {self.gaps[feature.column] / n:.0%} of rows"
-            # Half a deviation matters; the second term is what chance could add for few rows.
-            elif abs(shift) > 0.5 + 4 / n**0.5:
-                side = "above" if shift > 0 else "below"
-                found[feature.column] = f"averages {abs(shift):,.1f} deviations {side} the sweep's"
-            elif n >= 100 and (spread > 5 or 0 < spread < 0.05):
-                found[feature.column] = f"spreads {spread:.2g} times as widely as in the sweep"
-        notes = [f"Drift: '{name}' {what}. Check its units." for name, what in found.items()]
-        notes += self._unknown_values() if n else []
-        if self.outliers > 0.05 * n + 5:
-            notes.append(f"Drift: {self.outliers / n:.0%} of rows are outliers; 1% is usual.")
+        if not self.rows:
+            return []
+        changes = {name: self._change(j) for j, name in enumerate(self.recipe.columns)}
+        ranked = sorted((n for n in changes if changes[n].size > 1), key=changes.__getitem__)[::-1]
+        named = "; ".join(f"'{name}' {changes[name].words}" for name in ranked[:_NAMED])
+        count = f" in {len(ranked)} columns, most of all" * (len(ranked) > _NAMED)
+        notes = [f"Drift{count}: {named}. Check units and spelling."] * bool(ranked)
+        if self.outliers > 0.05 * self.rows + 5:
+            notes.append(
+                f"Drift: {self.outliers / self.rows:.0%} of rows are outliers; 1% is usual."
+            )
         return notes
 
-    def _unknown_values(self) -> list[str]:
-        """Text features whose values have no indicator far more often than in the sweep."""
-        lost: dict[str, float] = defaultdict(float)
-        for feature, total in zip(self.features, self.sums, strict=True):
-            if feature.category is not None:
-                lost[feature.column] -= total / self.rows
-        return [
-            f"Drift: '{name}' has missing or unknown values in {share:.0%} more of the rows than "
-            "in the sweep. Check their spelling."
-            for name, share in lost.items()
-            if share > 0.1 + 0.5 / self.rows**0.5
-        ]
+    def _change(self, column: int) -> _Change:
+        """The column's largest. The second term of each limit is what chance could add."""
+        n, at = self.rows, self.recipe.starts[column]
+        feature = self.recipe.features[at]
+        if feature.category is not None:
+            lost = -self.sums[at : at + len(self.recipe.columns[feature.column])].sum() / n
+            words = f"has unknown values in {lost:.0%} more of the rows than in the sweep"
+            changes = [_Change(lost / (0.1 + 0.5 / n**0.5), words)]
+        else:
+            mean, deviation = self.sums[at] / n, feature.deviation or np.inf
+            shift = abs(mean) / deviation
+            spread = max(self.squares[at] / n - mean**2, 0) ** 0.5 / deviation
+            side = "above" if mean > 0 else "below"
+            words = f"averages {shift:,.1f} deviations {side} the sweep's"
+            changes = [_Change(shift / (0.5 + 4 / n**0.5), words)]
+            if n >= 100 and spread > 0:
+                words = f"spreads {spread:.2g} times as widely as in the sweep"
+                changes.append(_Change(max(spread / 5, 0.05 / spread), words))
+        missing = self.gaps[column] / n
+        if n >= 10 and missing > (1 + feature.missing) / 2:
+            return _Change(1 + missing, f"is missing in {missing:.0%} of rows")
+        return next((each for each in changes if each.size > 1), changes[0])

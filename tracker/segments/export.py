@@ -2,6 +2,7 @@
 
 import itertools
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,20 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
-from sklearn.preprocessing import Binarizer, OrdinalEncoder
+from sklearn.preprocessing import Binarizer, FunctionTransformer, OrdinalEncoder
 
-from tracker.core.recipe import Recipe
-from tracker.data.io.numbers import numeric_codes
-from tracker.data.transformer import Lookup, Transformer, function, scaler
+from tracker.core.recipe import DURATION, Recipe
+from tracker.data.io.cells import numeric_codes
+from tracker.data.transformer import Lookup, Transformer
 from tracker.segments.segmenter import Segmenter
 
 NO_SEGMENT = 0
 # A row that lacks most features is moved this far along an extra axis, next to NO_SEGMENT's point.
 _FAR = 1e100
+
+
+def function(call: Any, **arguments: object) -> FunctionTransformer:
+    return FunctionTransformer(call, kw_args=arguments)
 
 
 def pipeline(segmenter: Segmenter) -> Pipeline:
@@ -31,12 +36,12 @@ def pipeline(segmenter: Segmenter) -> Pipeline:
     points = np.pad(segmenter.centroids - middle, ((0, 1), (0, 1)))
     points[-1, -1] = _FAR
     nearest = KNeighborsClassifier(1, algorithm="brute")
-    steps = transformer.scaling, transformer.filling, transformer.placing
-    recipe = make_pipeline(function(np.array), *steps)  # which work in place
+    steps = *map(function, transformer.scaling), transformer.filling
+    recipe = make_pipeline(*steps, *map(function, transformer.placing))
     return Pipeline([
         ("columns", _columns(transformer)),
         ("recipe", make_union(recipe, _mostly_missing(transformer.recipe))),
-        ("center", scaler(np.append(middle, 0), np.append(np.ones_like(middle), 1 / _FAR))),
+        ("center", function(methodcaller("__sub__", np.append(middle, 0)))),
         ("nearest_centroid", nearest.fit(points, [*segmenter.numbers, NO_SEGMENT])),
     ])  # fmt: skip
 
@@ -50,22 +55,31 @@ def _columns(transformer: Transformer) -> ColumnTransformer:
     if recipe.positional and not recipe.elements:
         keys, example = {name: j for j, name in enumerate(keys)}, example.to_numpy()
 
+    durations = {name for name, own in recipe.notations.items() if own.unit == DURATION}
+
     def way(name: str) -> tuple[object, object]:
         """Neighbouring columns that are read in one way share a part."""
-        return keys[name] if name in lookups or name in recipe.elements else None, recipe.codes.get(
-            name
-        )
+        is_apart = name in lookups or name in recipe.elements or name in durations
+        return keys[name] if is_apart else None, recipe.codes.get(name)
 
     def part(names: list[str]) -> tuple[Any, Any]:
         first = names[0]
         if first in lookups:
             return FrozenEstimator(_indicators(lookups[first])), [keys[first]]
-        numbers = _numbers([*numeric_codes(recipe.missing), *recipe.codes.get(first, ())])
+        numbers = _numbers(numeric_codes([*recipe.missing, *recipe.codes.get(first, ())]))
+        if first in durations:
+            example[keys[first]] = pd.Timedelta(0)
+            seconds = function(methodcaller("__truediv__", np.ones(1, "timedelta64[s]")))
+            return make_pipeline(function(np.asarray, dtype="timedelta64[ns]"), seconds), [
+                keys[first]
+            ]
         if first not in recipe.elements:
             return numbers, [keys[name] for name in names]
         places = [recipe.elements[name][1] for name in names]
-        example[keys[first]] = [np.zeros(len(recipe.elements))]
-        stacked = function(np.vstack), function(np.take, indices=places, axis=1)
+        length = sum(column == keys[first] for column, _ in recipe.elements.values())
+        example[keys[first]] = [np.zeros(length)]
+        filled = methodcaller("map", partial(np.full, length, dtype="float64"))  # also a null list
+        stacked = function(filled), function(np.vstack), function(np.take, indices=places, axis=1)
         return make_pipeline(*stacked, numbers), keys[first]
 
     groups = enumerate(itertools.groupby(keys, way))
@@ -93,14 +107,15 @@ def _numbers(codes: list[float]) -> Pipeline:
         SimpleImputer(missing_values=a, strategy="constant", fill_value=b, keep_empty_features=True)
         for a, b in swaps
     )
-    return make_pipeline(function(np.asarray, dtype="float64"), *blank)
+    finite = function(np.nan_to_num, nan=np.nan, posinf=np.nan, neginf=np.nan)
+    return make_pipeline(function(methodcaller("astype", "float64")), finite, *blank)
 
 
 def _mostly_missing(recipe: Recipe) -> Pipeline:
-    one_per_column = {feature.column: j for j, feature in enumerate(recipe.features)}
     return make_pipeline(
-        function(np.take, indices=list(one_per_column.values()), axis=1),
+        function(np.take, indices=recipe.starts, axis=1),
         function(np.isnan),
         function(np.sum, axis=1, keepdims=True),
         Binarizer(threshold=recipe.most_gaps),
+        function(methodcaller("__mul__", _FAR)),
     )

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tracker.core.options import Reading
+from tracker.data.io.source import Source
 from tracker.data.io.sources import open_source
 from tracker.data.io.write import write
 from tracker.data.table import PREDICTED
@@ -24,10 +25,9 @@ def to_file(segmenter: Segmenter, data: Any, reading: Reading, path: Path) -> Dr
     if path.is_file() and _is_unlabelled(path):
         raise KtrackError(f"{path} is a table that `predict` did not write; write to another file.")
     tables = segmenter.label(source, reading, drift)
-    if (separator := source.separator) and path.suffix.lower() == ".parquet":
-        tables = (_with_numbers(table, segmenter, reading, separator) for table in tables)
+    if source.separator and path.suffix.lower() == ".parquet":
+        tables = (_with_numbers(table, segmenter, reading, source) for table in tables)
     write(ahead(tables), path, mode_of(source.path))
-    drift.notes = source.notes()
     return drift
 
 
@@ -35,7 +35,7 @@ def to_frame(segmenter: Segmenter, data: Any, reading: Reading) -> tuple[pd.Data
     source, drift = open_source(data, reading), Drift(segmenter.recipe)
     table = pa.concat_tables(segmenter.label(source, reading, drift))
     if source.separator:
-        table = _with_numbers(table, segmenter, reading, source.separator)
+        table = _with_numbers(table, segmenter, reading, source)
     first = table.column_names.index("segment")
     nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
     added = table.select(range(first, table.num_columns)).to_pandas(types_mapper=nullable.get)
@@ -57,15 +57,15 @@ def _is_unlabelled(path: Path) -> bool:
 
 
 def _with_numbers(
-    table: pa.Table, segmenter: Segmenter, reading: Reading, separator: str
+    table: pa.Table, segmenter: Segmenter, reading: Reading, source: Source
 ) -> pa.Table:
     """A CSV's cells pass through as text, but in a typed table the features should be numbers."""
-    reader = segmenter.number_reader(reading, separator)
+    reader = segmenter.number_reader(reading, source)
     numeric = {name for name, categories in segmenter.recipe.columns.items() if not categories}
     cells = {name: table[name] for name in table.column_names if name in numeric}
     reader.survey(cells)
     numbers = {
-        name: pa.array(reader.read(column).values, from_pandas=True)
+        name: pa.array(reader.read(name, column).values, from_pandas=True)
         for name, column in cells.items()
     }
     return pa.table({name: numbers.get(name, table[name]) for name in table.column_names})

@@ -11,10 +11,11 @@ from tracker.core.arrays import Flags, Floats, Ints, Labels
 from tracker.core.options import Reading
 from tracker.core.recipe import Recipe
 from tracker.core.segment import Segment
-from tracker.data import embeddings, gaps
-from tracker.data.io import layout
-from tracker.data.io.numbers import NumberReader, as_text
-from tracker.data.io.sources import Source, explaining
+from tracker.data import embeddings
+from tracker.data.io import layout, totals
+from tracker.data.io.cells import as_text
+from tracker.data.io.numbers import NumberReader
+from tracker.data.io.source import Source, explaining
 from tracker.data.table import PREDICTED, Column, Names, Table
 from tracker.data.transformer import Transformer
 from tracker.errors import KtrackError, spell, suggestion
@@ -36,7 +37,9 @@ class Segmenter:
 
     def label(self, source: Source, reading: Reading, drift: Drift) -> Iterator[pa.Table]:
         """The source's columns with the segments added, a batch at a time."""
-        reader, rows = self.number_reader(reading, source.separator), 0
+        reader, rows = self.number_reader(reading, source), 0
+        numeric = [name for name, categories in self.recipe.columns.items() if not categories]
+        sums = totals.Sums(len(numeric))
         names: dict[str, str] = {}
         with explaining(source.label):
             for batch, following in itertools.pairwise(itertools.chain(source.batches(), [None])):
@@ -47,16 +50,19 @@ class Segmenter:
                 cells = {name: given[found] for name, found in names.items()}
                 if not rows:
                     reader.survey(cells)
-                columns = {name: self._read(name, cells[name], reader, rows) for name in names}
-                end = min(layout.totals(table) if following is None else (), default=len(table))
+                lenient = (reader.read(name, cells[name]).values for name in numeric)
+                end = sums.data_rows(table, lenient) if following is None else len(table)
+                columns = {n: self._read(n, cells[n].slice(0, end), reader, rows) for n in names}
+                sums.add([c.numbers for c in columns.values() if c.numbers is not None])
                 yield self._labelled(table, columns, end, drift)
                 rows += len(table)
         if not rows:
             raise KtrackError(f"{source.label} has no rows.")
+        drift.notes = source.notes() + layout.failed_notes(reader.failed)
 
-    def number_reader(self, reading: Reading, separator: str | None) -> NumberReader:
+    def number_reader(self, reading: Reading, source: Source) -> NumberReader:
         reading = replace(reading, missing=(*reading.missing, *self.recipe.missing))
-        return NumberReader(reading, separator)
+        return NumberReader(reading, source.separator, source.units, self.recipe.notations)
 
     def segments_of(self, table: Table) -> Ints:
         """Each row's segment, or 0 for an outlier, which is in none of them."""
@@ -96,18 +102,22 @@ class Segmenter:
     def _read(self, name: str, cells: pa.ChunkedArray, reader: NumberReader, row: int) -> Column:
         if self.recipe.columns[name]:
             return Column(name, "feature", "", text=as_text(cells, reader.reading.missing))
-        numbers = reader.require(name, cells, reader.read(cells), row)
+        numbers = reader.require(name, cells, reader.read(name, cells), row)
         return Column(name, "feature", "", numbers).without(self.recipe.codes.get(name, ()))
 
     def _labelled(
         self, table: pa.Table, columns: Mapping[str, Column], end: int, drift: Drift
     ) -> pa.Table:
         """Rows from `end` on are totals."""
-        scaled = self.transformer.scaled(columns, slice(None))
-        usable = (gaps.per_row(columns) <= self.recipe.most_gaps) & (np.arange(len(table)) < end)
+        encoded = self.transformer.encode(columns, slice(None))
+        if end < len(table):
+            encoded = np.pad(encoded, ((0, len(table) - end), (0, 0)), constant_values=np.nan)
+        gaps = np.isnan(encoded[:, self.recipe.starts])
+        usable = gaps.sum(axis=1) <= self.recipe.most_gaps
+        scaled = self.transformer.fill(self.transformer.scale(encoded))
         found, distance, _ = nearest(self.transformer.place(scaled), self.centroids)
         far = self._too_far(found, distance)
-        drift.add(scaled, columns, usable, far)
+        drift.add(scaled, gaps, usable, far)
         added = [pa.array(values, mask=~usable) for values in (self.numbers[found], distance, far)]
         if any(self.names):
             added.append(pa.array(self.names, pa.string()).take(pa.array(found, mask=~usable)))

@@ -5,20 +5,19 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from typing import IO, Any
 
-import charset_normalizer
-import clevercsv
 import pyarrow as pa
 import pyarrow.csv
 
 from tracker.core.limits import MAX_LINE_BYTES, check_table, check_unpacked
 from tracker.core.options import Reading
-from tracker.data.io import layout
-from tracker.data.io.numbers import MISSING
+from tracker.data.io import layout, separators
+from tracker.data.io.cells import MISSING
+from tracker.data.io.file import File
+from tracker.data.io.source import Source, collect
 from tracker.errors import KtrackError, spell
 
-_HEAD_ROWS = 300
 _HEAD_CHARACTERS = 300_000
 _BLOCK = 1 << 20
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,14})")
@@ -26,35 +25,44 @@ _DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
 _SURELY_DECIMAL = re.compile(r"-?(0\.\d+|\d+\.(\d{1,2}|\d{4,}))([eE][+-]?\d+)?")
 
 
+def open_text(file: File, reading: Reading) -> Source:
+    text = Delimited(file, reading)
+    source = Source(
+        batches=text.batches, whole=text.read, notes=text.notes, separator=text.separator
+    )
+    return source.laid_out(text.layout)
+
+
 class Delimited:
-    def __init__(self, path: Path, reading: Reading) -> None:
-        self.path, self.reading = path, reading
+    def __init__(self, file: File, reading: Reading) -> None:
+        self.file, self.reading = file, reading
         self.skipped = 0
-        sample, size = self._scan()
-        self.encoding = self._encoding(sample)
-        with io.TextIOWrapper(pa.input_stream(path), self.encoding, newline="") as text:
-            lines = list(itertools.islice(text, 40))
-            lines += text.readlines(_HEAD_CHARACTERS)[:_HEAD_ROWS]
-        written = [line for line in lines if line.strip()]
-        if not written:
-            raise KtrackError(f"{path.name} is empty.")
-        self.estimated_rows = size * len(lines) // sum(map(len, lines))
-        self.aligned = _is_aligned(written)
-        self.separator = " " if self.aligned else _separator(written)
-        lines = list(map(_squeezed, lines)) if self.aligned else lines
-        reader = csv.reader(lines, delimiter=self.separator)
-        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+        sample, tail, self.size = self._scan()
+        self.encoding = file.encoding(sample)
+        with io.TextIOWrapper(file.open(), self.encoding, newline="") as text:
+            lines = [*itertools.islice(text, 40), *text.readlines(_HEAD_CHARACTERS)]
+        if not any(map(str.strip, lines)):
+            raise KtrackError(f"{file.name} is empty.")
+        self.estimated_rows = self.size * len(lines) // sum(map(len, lines))
+        self.separator, self.aligned = separators.find(lines, reading.sep)
+        rows, ends = self._parsed(lines, layout.HEAD_ROWS)
         if not any(cell.strip() for row in rows for cell in row):
-            raise KtrackError(f"{path.name} is empty.")
+            raise KtrackError(f"{file.name} is empty.")
+        self.footer, above = self._footer(tail, max(map(len, rows[len(rows) // 2 :])))
+        rows = rows[: above if self.size <= len(tail) and above > 1 else None]
         self.layout = layout.find(rows, reading)
         self.lines_above = (0, *ends)[self.layout.first_row]
         self.head = [row for row in rows[self.layout.first_row :] if len(row) == len(self.names)]
         if not any(map(any, rows[self.layout.first_row :])):
-            raise KtrackError(f"{path.name} has a header but no rows.")
+            raise KtrackError(f"{file.name} has a header but no rows.")
 
     @property
     def names(self) -> list[str]:
         return self.layout.names
+
+    def notes(self) -> list[str]:
+        skipped = f"Lines left out for their number of cells: {self.skipped:,}."
+        return self.layout.notes(self.footer) + [skipped] * bool(self.skipped)
 
     def read(self) -> pa.Table:
         """The whole table. Columns that begin with plain numbers are parsed on the way in."""
@@ -63,9 +71,9 @@ class Delimited:
         columns = zip(self.names, zip(*self.head, strict=True), strict=False)
         types = {name: self._plain_type(cells) for name, cells in columns}
         try:
-            return self._collect(self._batches(types))
+            return collect(self._batches(types))
         except pa.ArrowInvalid:
-            return self._collect(self.batches())
+            return collect(self.batches())
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Every cell as the text it is, a block at a time."""
@@ -73,15 +81,6 @@ class Delimited:
             yield from self._batches({})
         except pa.ArrowInvalid as error:
             raise self._fault() or error from None
-
-    def _collect(self, batches: Iterator[pa.RecordBatch]) -> pa.Table:
-        kept, rows = [], 0
-        for batch in batches:
-            kept.append(batch)
-            check_table(rows := rows + len(batch), len(self.names))
-        if not rows:
-            raise KtrackError(f"{self.path.name} has no complete rows.")
-        return pa.Table.from_batches(kept)
 
     def _batches(self, types: dict[str, pa.DataType]) -> Iterator[pa.RecordBatch]:
         self.skipped = 0
@@ -134,13 +133,13 @@ class Delimited:
                     if "expected after" in str(error):  # a quote within a cell is harmless
                         continue
                     return KtrackError(
-                        f"A quote on line {line + 1:,} of {self.path.name} is never closed."
+                        f"A quote on line {line + 1:,} of {self.file.name} is never closed."
                     )
                 line = reader.line_num
                 ragged = len(row) != len(self.names) and "".join(row).strip()
                 if ragged and line > self.lines_above and not self.reading.skip_bad_rows:
                     return KtrackError(
-                        f"Line {line:,} of {self.path.name} has {len(row)} cells where the table "
+                        f"Line {line:,} of {self.file.name} has {len(row)} cells where the table "
                         f"has {len(self.names)}. Correct it, or leave such lines out with "
                         f"{spell('skip_bad_rows', True)}."
                     )
@@ -153,61 +152,68 @@ class Delimited:
         sure = decimals and any(map(_SURELY_DECIMAL.fullmatch, present))
         return pa.float64() if sure else pa.string()
 
-    def _bytes(self) -> pa.NativeFile:
-        stream = pa.input_stream(self.path)
+    def _parsed(self, lines: list[str], most: int | None) -> tuple[list[list[str]], list[int]]:
+        """Rows, and the number of the line on which each ends."""
+        reader = csv.reader(
+            map(_squeezed, lines) if self.aligned else lines, delimiter=self.separator
+        )
+        found = [(row, reader.line_num) for row in itertools.islice(reader, most)]
+        return [row for row, _ in found], [end for _, end in found]
+
+    def _footer(self, tail: bytes, width: int) -> tuple[list[list[str]], int]:
+        """The rows of notes at the end, which `size` then leaves out, and the rows before them."""
+        codec = {"utf-8-sig": "utf-8", "utf_16": "utf_16_le"}.get(self.encoding, self.encoding)
+        lines = list(io.StringIO(tail.decode(codec, "replace"), newline=""))
+        lines = lines if self.size <= len(tail) else lines[1:][-layout.TAIL_ROWS :]
+        rows, ends = self._parsed(lines, None)
+        first = max(len(rows) - layout.TAIL_ROWS, 0)
+        start = first + layout.footer_start(rows[first:], width)
+        if not any(map(any, rows[:start])) or not any(map(any, rows[start:])):
+            return [], len(rows)
+        self.size -= len("".join(lines[ends[start - 1] :]).encode(codec))
+        return rows[start:], start
+
+    def _bytes(self) -> IO[bytes]:
+        stream = self.file.open()
+        stream = io.BufferedReader(_Head(stream, self.size)) if self.footer else stream
         if not self.aligned:
             return stream
         with io.TextIOWrapper(stream, self.encoding) as text:
-            return pa.BufferReader("".join(map(_squeezed, text)).encode(self.encoding))
+            return io.BytesIO("".join(map(_squeezed, text)).encode(self.encoding))
 
-    def _scan(self) -> tuple[bytes, int]:
-        """Check the limits. Returns the unpacked size, after a sample that shows the encoding:
-        the first lines that are not plain ASCII."""
-        sample, line, unpacked = b"", b"", 0
-        with pa.input_stream(self.path) as stream:
+    def _scan(self) -> tuple[bytes, bytes, int]:
+        """Check the limits. Returns a sample that shows the encoding (the first lines that are not
+        plain ASCII), the last bytes, and the unpacked size."""
+        sample, line, before, last, unpacked = b"", b"", b"", b"", 0
+        with self.file.open() as stream:
             while block := stream.read(_BLOCK):
-                check_unpacked(
-                    self.path.name, self.path.stat().st_size, unpacked := unpacked + len(block)
-                )
-                block = line + block
+                check_unpacked(self.file.name, self.file.size, unpacked := unpacked + len(block))
+                before, last, block = last, block, line + block
                 end = block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1
                 if len(line := block[end:]) > MAX_LINE_BYTES:
                     limit = f"{MAX_LINE_BYTES:,} bytes"
-                    raise KtrackError(f"A line of {self.path.name} is past the limit of {limit}.")
+                    raise KtrackError(f"A line of {self.file.name} is past the limit of {limit}.")
                 if sample.isascii() and b"\0" not in sample:
                     sample = block if b"\0" in block or unpacked < _BLOCK else block[:end]
-        return (
-            line if sample.isascii() and b"\0" not in sample and not line.isascii() else sample
-        ), unpacked
-
-    def _encoding(self, sample: bytes) -> str:
-        match = charset_normalizer.from_bytes(
-            sample, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1.0
-        ).best()
-        if match is None or "\0" in str(match):
-            raise KtrackError(f"{self.path.name} is not text in UTF-8, UTF-16 or Windows-1252.")
-        return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+        if sample.isascii() and b"\0" not in sample and not line.isascii():
+            sample = line
+        return sample, (before + last)[-_HEAD_CHARACTERS:], unpacked
 
 
-def _is_aligned(lines: list[str]) -> bool:
-    """Whether runs of spaces, and nothing else, part the cells."""
-    body = lines[len(lines) // 2 :]
-    parted = all(len(line.split()) == len(body[0].split()) > 1 for line in body)
-    other = any(re.search(r"[,;|\t]", line) for line in body)
-    return parted and not other and any(re.search(r"^ |  | \r?$", line) for line in lines)
+class _Head(io.RawIOBase):
+    """The first bytes of a stream."""
+
+    def __init__(self, stream: IO[bytes], size: int) -> None:
+        self.stream, self.left = stream, size
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.stream.read(min(len(buffer), self.left))
+        buffer[: len(data)], self.left = data, self.left - len(data)
+        return len(data)
 
 
 def _squeezed(line: str) -> str:
     return " ".join(line.split()) + "\n"
-
-
-def _separator(lines: list[str]) -> str:
-    top = lines[:30]
-    sample = "".join(line[:5_000].rstrip("\r\n") + "\n" for line in top + lines[30:][-30:])
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|", " "])
-    separator: str = dialect.delimiter if dialect else ","
-    # One column of `1,5` under a one-word header is not two columns under a title.
-    headings = [line for line in top if re.search(r"[^\W\d]", line)]
-    undivided = len(headings) == 1 < len(top) and separator not in headings[0]
-    lone_column = undivided and all(re.fullmatch(r"-?\d+(,\d+)?\s*", line) for line in top[1:])
-    return ";" if not separator or lone_column else separator

@@ -1,7 +1,9 @@
 """Is this column numbers, and which? One rule for every way that people write them."""
 
-import re
+from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,19 +12,20 @@ import pyarrow.compute as pc
 
 from tracker.core.arrays import Flags, Floats
 from tracker.core.options import Reading
-from tracker.errors import KtrackError, spell
-
-_MISSING_WORDS = ("na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "<na>")
-MISSING = frozenset(
-    {"", "?", "-", "--", "–", "—", ".", "\\N", "NaN", "NaT", "None", "Null"}
-    | {*_MISSING_WORDS, *map(str.upper, _MISSING_WORDS)}
+from tracker.core.recipe import DURATION, Notation
+from tracker.data.io import affixes
+from tracker.data.io.cells import (
+    FAILED,
+    FALSE,
+    FLAGGED_GAP,
+    MISSING,
+    TRUE,
+    among,
+    as_text,
+    matches,
+    numeric_codes,
 )
-# What surrounds or groups the digits without changing the value.
-_DRESSING = "(?:US|R|C|A)?[$€£¥₹₩₽₺%]|^(?:USD|EUR|GBP|CHF)|(?:USD|EUR|GBP|CHF|kr|zł)$|^'"
-_DIGIT_GROUPING = "(\\d)[ \u00a0\u202f\u2009'’](\\d{3})"
-_UNIT = re.compile(r"(?<=\d)(\s+[^\d\s]{1,12}|°[CF]?|[kcm]?m[²³]?|[km]?g|lbs?|m?s|[kKMG]B)$")
-_CODE = re.compile(r"(-[1-9]\d*|9+[789])(\.9+)?")
-_SPACES = " \t\u00a0\u202f\u2009"
+from tracker.errors import KtrackError, spell
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -32,111 +35,103 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 _THOUSANDS = {".": ",", ",": "."}
 _PATTERNS = {decimal: _pattern(decimal, mark) for decimal, mark in _THOUSANDS.items()}
-_EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_SURVEYED_ROWS = 2_000
+# Units of time, but flags of a statistical office where other cells have none.
+_FLAGS_OR_UNITS = {"s", "d", "n"}
 
 
 class Numbers(NamedTuple):
     values: Floats  # NaN where missing or bad
     bad: Flags  # neither a number nor missing
-    doubt: str | None = None  # a value that reads both ways, if nothing settles which
+    notation: Notation = Notation()
+    fault: str | None = None  # why the column cannot be trusted, though its cells are numbers
+    failed: int = 0  # cells that hold an error or infinity
 
 
-def is_number(cells: pa.Array) -> Flags:
-    bare = _bare(cells)
-    return _matches(bare, _PATTERNS["."]) | _matches(bare, _PATTERNS[","])
-
-
-def as_text(column: pa.ChunkedArray, missing: tuple[str, ...] = ()) -> pa.ChunkedArray:
-    """Trimmed text, null where missing."""
-    if pa.types.is_boolean(column.type):
-        return pc.if_else(column, "True", "False")  # as Python, and so pandas' CSV, spells them
-    try:
-        text = pc.utf8_trim(column.cast(pa.string()), _SPACES)
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs and bytes
-        cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
-        text = pa.chunked_array([cells], pa.string())
-    return pc.if_else(pc.is_in(text, pa.array(["", "nan", *missing])), None, text)
-
-
-def as_quantities(column: pa.ChunkedArray, missing: tuple[str, ...] = ()) -> pa.ChunkedArray:
-    """Text to read numbers from: null where missing, and without a unit that every value has."""
-    text = as_text(column, (*MISSING, *missing))
-    first = text.slice(0, 2_000).drop_null().slice(0, 1).to_pylist()
-    unit = _UNIT.search("".join(first))
-    if unit and pc.all(pc.ends_with(text, unit[0])).as_py():
-        return pc.utf8_slice_codeunits(text, 0, -len(unit[0]))
-    return text
+def is_number(cells: pa.Array, *, dressed: bool = False) -> Flags:
+    """`dressed` also admits units and magnitudes, which words could pass for."""
+    parts = affixes.split(cells)
+    known = parts.where([each.is_number if dressed else each.is_plain for each in parts.affixes])
+    return known & (matches(parts.digits, _PATTERNS["."]) | matches(parts.digits, _PATTERNS[","]))
 
 
 def is_typed_number(kind: pa.DataType) -> bool:
-    return bool(
-        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-    )
-
-
-def numeric_codes(missing: tuple[str, ...]) -> list[float]:
-    """The numbers among the values that were declared missing."""
-    codes = (code.replace("−", "-").replace(",", ".") for code in missing)
-    return [float(code) for code in codes if re.fullmatch(r"[+-]?(inf|\d*\.?\d+)", code)]
-
-
-def likely_codes(values: Floats) -> tuple[float, ...]:
-    """What seems to stand for "missing": a repeated -200, or 98 and 99, apart from all else."""
-    found: list[float] = []
-    for end in (np.fmin.reduce(values), np.fmax.reduce(values)):
-        if not _CODE.fullmatch(f"{end:.7g}"):
-            continue
-        # Surveys number their reasons for a gap: 97, 98, 99.
-        near = (np.abs(values - end) <= 2) & (values * end > 0)
-        codes = np.unique(values[near]).tolist()
-        others = values[np.isfinite(values) & ~near]
-        others = others[~np.isin(others, found)]
-        are_codes = len(codes) <= 3 and all(_CODE.fullmatch(f"{code:.7g}") for code in codes)
-        if are_codes and near.sum() >= 3 and len(np.unique(others[:1_000])) > 3:
-            only_negative = end < 0 <= others.min() and others.max() > 10 and len(codes) == 1
-            if only_negative or np.abs(others - end).min() > np.ptp(others):
-                found += codes
-    return tuple(found)
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration
+    return any(test(kind) for test in tests)
 
 
 class NumberReader:
-    """Reads the columns of one table, which between them settle its decimal mark."""
+    """Reads the columns of one table, whole or a batch at a time.
 
-    def __init__(self, reading: Reading, separator: str | None) -> None:
-        self.reading = reading
-        self.separator = separator
-        self.marks: set[str] = set()
+    `learned` is how a sweep read them; it settles what the table leaves open.
+    """
 
-    @property
-    def decimal(self) -> str | None:
-        if self.reading.decimal:
-            return self.reading.decimal
-        return next(iter(self.marks)) if len(self.marks) == 1 else None
+    def __init__(
+        self,
+        reading: Reading,
+        separator: str | None,
+        units: Mapping[str, str] | None = None,
+        learned: Mapping[str, Notation] | None = None,
+    ) -> None:
+        self.reading, self.separator, self.stated_units = reading, separator, units or {}
+        self.learned = learned
+        self.seen: dict[str, Notation] = {}  # in this table so far
+        self.failed: Counter[str] = Counter()
+        self.marks: dict[str, str] = {}  # of the columns that can be read only one way
 
     def survey(self, columns: Mapping[str, pa.ChunkedArray]) -> None:
-        """Learn the table's decimal mark from the columns that can be read only one way."""
-        for column in columns.values():
-            head = column.slice(0, 2_000)
+        for name, column in columns.items():
+            head = column.slice(0, _SURVEYED_ROWS)
             if pa.types.is_floating(head.type) and self.separator:
-                self.marks.add(".")
+                self.marks[name] = "."
             elif pa.types.is_string(head.type):
-                text = as_quantities(head).drop_null()
-                if is_number(text).sum() > 0.9 * len(text):
-                    self.marks.update(filter(None, [_own_mark(text, _bare(text))]))
+                text = self.present(head)
+                digits = affixes.split(text).digits
+                own = _own_mark(text, *(matches(digits, each) for each in _PATTERNS.values()))
+                if own and is_number(text, dressed=True).mean() > 0.9:
+                    self.marks[name] = own
 
-    def read(self, column: pa.ChunkedArray) -> Numbers:
-        if is_typed_number(column.type):
-            values, doubt = _floats(column), None
-            bad = np.isinf(values)
+    def present(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        """The cells that are not missing, as text."""
+        text = as_text(column)
+        return text.filter(~self._missing(text))
+
+    def read(self, name: str, column: pa.ChunkedArray) -> Numbers:
+        """What it finds holds for later batches only once `require` has accepted it."""
+        known = self.seen.get(name) or Notation()
+        expected = (self.learned or {}).get(name) or Notation()
+        if is_typed_number(column.type) or (self.learned is not None and column.type == pa.bool_()):
+            values, mark = _floats(column), "." if self.separator else None
+            found = Numbers(values, np.zeros(len(values), bool), Notation(mark))
+            if pa.types.is_integer(column.type):
+                found = found._replace(notation=Notation())
+            # A sweep that has no notation for them counted durations in their own resolution.
+            if pa.types.is_duration(column.type) and (not self.learned or name in self.learned):
+                found = found._replace(values=_seconds(column), notation=Notation(unit=DURATION))
         else:
-            values, bad, doubt = self._read_text(as_quantities(column, self.reading.missing))
+            found = self._read_text(name, as_text(column), known.unit or expected.unit)
+        unit, wanted = (
+            found.notation.unit or self.stated_units.get(name),
+            known.unit or expected.unit,
+        )
+        if unit and (wanted or (unit == DURATION and self.learned)) and unit != wanted:
+            where = "earlier rows have" if known.unit else "the sweep had"
+            fault = f"Column '{name}' is in {unit}, where {where} {wanted or 'plain numbers'}."
+            found = found._replace(fault=f"{fault} Convert it first.")
+        gaps = np.isinf(found.values)
+        failed = found.failed + int(np.count_nonzero(gaps))
         for code in numeric_codes(self.reading.missing):
-            declared = values == code
-            values, bad = np.where(declared, np.nan, values), bad & ~declared
-        return Numbers(np.where(bad, np.nan, values) if bad.any() else values, bad, doubt)
+            gaps |= found.values == code
+        return found._replace(
+            values=np.where(gaps, np.nan, found.values) if gaps.any() else found.values,
+            notation=Notation(found.notation.decimal or known.decimal, unit or known.unit),
+            failed=failed,
+        )
 
     def require(self, name: str, column: pa.ChunkedArray, numbers: Numbers, row: int = 0) -> Floats:
         """The values of a column that has to be numbers; its first row is `row` of the table."""
+        if numbers.fault:
+            raise KtrackError(numbers.fault)
         if numbers.bad.any():
             first, count = int(numbers.bad.argmax()), int(numbers.bad.sum())
             cell = str(column[first].as_py()).strip()[:40]
@@ -146,61 +141,125 @@ class NumberReader:
                 f"Correct it, count it as missing with {spell('missing', cell)}, or leave the "
                 f"column out with {spell('ignore', name)}."
             )
-        if numbers.doubt:
-            raise KtrackError(
-                f"In column '{name}', '{numbers.doubt}' may be a decimal or a number of thousands. "
-                f"Name the decimal mark with {spell('decimal', '.')} or {spell('decimal', ',')}"
-            )
+        self.seen[name] = numbers.notation
+        self.failed[name] += numbers.failed
         return numbers.values
 
-    def _read_text(self, text: pa.ChunkedArray) -> Numbers:
-        if self.decimal == ".":
-            try:
-                values = _floats(text)
-                return Numbers(values, np.isinf(values))
-            except pa.ArrowInvalid:
-                pass  # not plain numbers: undress them
-        bare, doubt = _bare(text), None
-        decimal = self.reading.decimal or _own_mark(text, bare) or self.decimal
-        if decimal is None:
-            suspect = bare.filter(_matches(bare, _EITHER_WAY))
-            # A lone point is a decimal point, unless something hints at thousands: semicolons,
-            # euros, numbers kept as text, or 950 beside 1.100.
-            hinted = self.separator in (";", None) or _matches(text, r"€|^\d{3}$").any()
-            suspect = suspect.filter(_matches(suspect, "[.,]" if hinted else ","))
-            decimal, doubt = ".", suspect[0].as_py() if len(suspect) else None
-        fits = _matches(bare, _PATTERNS[decimal])
-        digits = pc.replace_substring(pc.if_else(fits, bare, None), _THOUSANDS[decimal], "")
-        values = _floats(pc.replace_substring(digits, decimal, "."))
-        return Numbers(values, ~np.isfinite(values) & np.asarray(text.is_valid()), doubt)
+    def notation(self, name: str) -> Notation:
+        """What new rows should be read by."""
+        seen = self.seen.get(name) or Notation()
+        return replace(seen, decimal=seen.decimal or self._likely_mark(name))
+
+    def _likely_mark(self, name: str) -> str | None:
+        """For a column that does not show its own: the sweep's, unless the table differs from
+        that elsewhere."""
+        learned = {each: notation.decimal for each, notation in (self.learned or {}).items()}
+        differs = any((learned.get(each) or mark) != mark for each, mark in self.marks.items())
+        marks = set(self.marks.values())
+        shared = marks.pop() if len(marks) == 1 else None
+        return self.reading.decimal or (None if differs else learned.get(name)) or shared
+
+    def _missing(self, text: pa.ChunkedArray) -> Flags:
+        marked = among(text, (*MISSING, *FAILED, *self.reading.missing))
+        return np.asarray(marked | np.asarray(text.is_null()) | matches(text, FLAGGED_GAP))
+
+    def _read_text(self, name: str, text: pa.ChunkedArray, unit: str | None) -> Numbers:
+        settled = self.reading.decimal or self.seen.get(name, Notation()).decimal
+        if (mark := settled or self.marks.get(name)) and (mark == "." or not _has(text, ".")):
+            with suppress(pa.ArrowInvalid):  # most columns are plain numbers
+                values = _floats(text if mark == "." else pc.replace_substring(text, ",", "."))
+                return Numbers(values, np.zeros(len(text), bool), Notation(mark))
+        missing, failed = self._missing(text), int(among(text, FAILED).sum())
+        text = pc.if_else(missing, None, text)
+        if unit == DURATION and _has(text, ":"):
+            import pandas as pd
+
+            spans = pa.array(pd.to_timedelta(text.to_pandas(), errors="coerce"))
+            values = _seconds(spans)
+            return Numbers(values, np.isnan(values) & ~missing, Notation(unit=DURATION))
+        if self.learned is not None and (missing | among(text, TRUE | FALSE)).all():
+            values = np.where(missing, np.nan, among(text, TRUE))
+            return Numbers(values, np.zeros(len(text), bool), failed=failed)
+
+        parts = affixes.split(text)
+        unit, fitting, mixed = _shared_unit(name, parts, ~missing, unit)
+        digits = pc.if_else(fitting, parts.digits, None)
+        fits = {mark: matches(digits, pattern) for mark, pattern in _PATTERNS.items()}
+        mark, doubt = self._mark(name, text, digits, fits, settled)
+        digits = pc.replace_substring(pc.if_else(fits[mark], digits, None), _THOUSANDS[mark], "")
+        values = _floats(pc.replace_substring(digits, mark, "."))
+        factors = [(-1) ** each.is_negative * 10.0**each.power for each in parts.affixes]
+        values = values * np.array(factors)[parts.which]
+        shown = mark if not doubt and matches(parts.digits, "[.,]").any() else None
+        bad = ~(missing | fits["."] | fits[","]) if doubt else np.isnan(values) & ~missing
+        return Numbers(values, bad, Notation(shown, unit), mixed or doubt, failed)
+
+    def _mark(
+        self,
+        name: str,
+        text: pa.ChunkedArray,
+        digits: pa.ChunkedArray,
+        fits: dict[str, Flags],
+        settled: str | None,
+    ) -> tuple[str, str | None]:
+        """The column's decimal mark, and what is wrong if it has two or none."""
+        mark = settled or _own_mark(text, *fits.values()) or self._likely_mark(name)
+        other = fits[_THOUSANDS[mark or "."]] & ~fits[mark or "."]
+        if other.any():
+            return mark or ".", (
+                f"Column '{name}' changes its decimal mark: '{text[int(other.argmax())]}' among "
+                f"numbers written with '{mark or '.'}'. Write them all one way."
+            )
+        if mark:
+            return mark, None
+        # A lone point is a decimal point, unless something hints at thousands: semicolons,
+        # euros, numbers kept as text, or 950 beside 1.100.
+        hinted = self.separator in (";", None) or matches(text, r"€|^\d{3}$").any()
+        suspect = digits.filter(
+            matches(digits, rf"^[+-]?[1-9]\d?\d?[,{'.' * bool(hinted)}]\d{{3}}$")
+        )
+        if not len(suspect):
+            return ".", None
+        return ".", (
+            f"In column '{name}', '{suspect[0]}' may be a decimal or a number of thousands. "
+            f"Name the decimal mark with {spell('decimal', '.')} or {spell('decimal', ',')}"
+        )
+
+
+def _shared_unit(
+    name: str, parts: affixes.Split, present: Flags, expected: str | None
+) -> tuple[str | None, Flags, str | None]:
+    """The column's unit, the cells that are numbers in it, and a fault if it mixes currencies."""
+    counts: Counter[str | None] = Counter()
+    cells = np.bincount(parts.which[present], minlength=len(parts.affixes)).tolist()
+    for each, count in zip(parts.affixes, cells, strict=True):
+        counts[each.unit] += count * each.is_number
+    flags = _FLAGS_OR_UNITS - {expected} if counts[None] else set()
+    currencies = sorted({str(each.unit) for each in parts.affixes if each.is_money})
+    # A word after a few of the numbers is a slip.
+    common = (u for u, n in counts.items() if u not in flags and 2 * n > sum(cells))
+    unit = currencies[0] if currencies else next(common, None)
+    allowed = {None, unit, expected, *flags, *currencies}
+    fault = f"Column '{name}' mixes {' and '.join(currencies)}. Convert it to one currency first."
+    fitting = parts.where([each.is_number and each.unit in allowed for each in parts.affixes])
+    return unit, fitting, fault if len(currencies) > 1 else None
+
+
+def _own_mark(text: pa.ChunkedArray, with_point: Flags, with_comma: Flags) -> str | None:
+    """The decimal mark under which more of the column's values are numbers."""
+    if with_point.sum() != with_comma.sum():
+        return "." if with_point.sum() > with_comma.sum() else ","
+    return "." if matches(text, r"^[(-]?[$£]\d+[.,]").any() else None
+
+
+def _has(text: pa.ChunkedArray, character: str) -> bool:
+    return bool(pc.any(pc.match_substring(text, character)).as_py())
 
 
 def _floats(column: pa.ChunkedArray) -> Floats:
+    column = column.cast(pa.int64()) if pa.types.is_duration(column.type) else column
     return np.asarray(column.cast(pa.float64(), safe=False))
 
 
-def _matches(text: pa.Array, pattern: str) -> Flags:
-    return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False))
-
-
-def _bare(text: pa.Array) -> pa.Array:
-    """Only the sign, digits, points and commas of what looks like a number."""
-    if not _matches(text, r"[^0-9.,eE+-]|-$").any():
-        return text
-    text = pc.utf8_trim(pc.replace_substring_regex(text, _DRESSING, ""), _SPACES)
-    for pattern, replacement in (
-        (_DIGIT_GROUPING, r"\1\2"),
-        (_DIGIT_GROUPING, r"\1\2"),  # matches cannot overlap, so millions need a second pass
-        (rf"^[−–-][{_SPACES}]*", "-"),
-        (r"^\((.*)\)$|^([\d.,]+)-$", r"-\1\2"),  # accountants' negatives
-    ):
-        text = pc.replace_substring_regex(text, pattern, replacement)
-    return text
-
-
-def _own_mark(text: pa.Array, bare: pa.Array) -> str | None:
-    """The decimal mark under which more of the column's values are numbers."""
-    point, comma = (int(_matches(bare, pattern).sum()) for pattern in _PATTERNS.values())
-    if point != comma:
-        return "." if point > comma else ","
-    return "." if _matches(text, r"^[(-]?[$£]\d+[.,]").any() else None
+def _seconds(durations: pa.ChunkedArray) -> Floats:
+    return np.asarray(np.asarray(durations) / np.timedelta64(1, "s"))

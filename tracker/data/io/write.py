@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tracker.data.io.numbers import as_text, is_number
+from tracker.data.io.cells import as_text
+from tracker.data.io.numbers import is_number
 from tracker.errors import KtrackError
 from tracker.system.files import replacing
 

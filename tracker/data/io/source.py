@@ -1,0 +1,79 @@
+"""A table that is ready to be read, wherever it comes from."""
+
+import csv
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from tracker.core.limits import check_table
+from tracker.data.io.layout import Layout, unique_names
+from tracker.errors import KtrackError, first_line
+
+_BATCH_CELLS = 1_000_000
+
+
+@dataclass(kw_only=True)
+class Source:
+    name: str = "table"  # what the dataset is called
+    label: str = "DATA"  # how a command names it; never an absolute path, which reports would carry
+    batches: Callable[[], Iterator[pa.RecordBatch]]
+    # The same, except that text may be parsed into numbers on the way.
+    whole: Callable[[], pa.Table] | None = None
+    notes: Callable[[], list[str]] = list
+    separator: str | None = None
+    named_columns: bool = True
+    as_written: dict[str, str] = field(default_factory=dict)  # name → the same before trimming
+    units: dict[str, str] = field(default_factory=dict)  # from a row under the names
+    categorical: frozenset[str] = frozenset()  # columns that are declared to be categories
+    path: Path | None = None
+
+    def read(self) -> pa.Table:
+        with explaining(self.label):
+            return self.whole() if self.whole else collect(self.batches())
+
+    def laid_out(self, layout: Layout) -> "Source":
+        self.named_columns, self.units = layout.has_header, layout.units
+        self.as_written = dict(zip(layout.names, layout.as_written, strict=False))
+        return self
+
+
+def collect(batches: Iterator[pa.RecordBatch]) -> pa.Table:
+    kept, rows = [], 0
+    for batch in batches:
+        kept.append(batch)
+        check_table(rows := rows + len(batch), batch.num_columns)
+    return pa.Table.from_batches(kept) if kept else pa.table({})
+
+
+@contextmanager
+def explaining(label: str) -> Iterator[None]:
+    """Turn a reading library's complaint into one line."""
+    complaints = pa.ArrowException, OSError, EOFError, ValueError, csv.Error, zipfile.BadZipFile
+    try:
+        yield
+    except complaints as error:
+        raise KtrackError(f"Cannot read {label}: {first_line(error)}") from None
+
+
+def plain(table: Any) -> Any:
+    """Clean names, a column for each field of a record, and one type for all text."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        flat = pa.table(table).flatten()
+        table = flat if isinstance(table, pa.Table) else flat.combine_chunks().to_batches()[0]
+    text_like = (
+        pa.types.is_large_string, pa.types.is_string_view, pa.types.is_dictionary, pa.types.is_null
+    )  # fmt: skip
+    columns = [
+        column.cast(pa.string()) if any(test(column.type) for test in text_like) else column
+        for column in table.columns
+    ]
+    return table.from_arrays(columns, unique_names(table.column_names))
+
+
+def batch_rows(width: int) -> int:
+    return max(1, _BATCH_CELLS // max(width, 1))
