@@ -228,3 +228,10 @@ def test_fences_give_no_row_away():
         low, high = feature.fences
         ends = low + (high - low) / 4, high - (high - low) / 4
         assert not any(np.isclose(table[feature.column], end, 1e-9).any() for end in ends)
+
+
+def test_text_that_changes_nothing_only_describes():
+    table = blobs(120)
+    table["kind"] = np.where(table.a > 5, "ash", np.where(table.b > 5, "elm", "oak"))
+    result = sweep(table, quick=False)
+    assert (result.k, result.to_dict()["features"]) == (3, ["a", "b"])

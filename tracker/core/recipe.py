@@ -50,7 +50,7 @@ class Recipe:
 
     method: str
     features: tuple[Feature, ...]
-    donors: list[list[float | None]]  # means of groups of similar rows, scaled
+    donors: list[list[float]]  # means of groups of similar rows, scaled
     most_gaps: int  # a row that lacks more columns than this gets no segment
     unit_length: bool = False
     projection: list[list[float]] | None = None  # (features, axes)

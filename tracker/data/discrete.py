@@ -15,7 +15,7 @@ from tracker.core.recipe import Recipe
 from tracker.core.sweep import Role
 from tracker.data import scaling
 from tracker.data.prepare import fit_recipe
-from tracker.data.table import TEXT, Column, Table
+from tracker.data.table import TEXT, UNRELATED, Column, Table
 from tracker.data.transformer import Transformer
 
 _ROWS, _MOST_PARTNERS = 2_000, 1_000
@@ -40,7 +40,12 @@ def admit(table: Table, *, choosing: bool) -> Table:
     unrelated = discrete - {names[j] for j in column[strongest > max(chance(values), _FAINTEST)]}
     if len(unrelated) == len(sample.features):
         return table
-    return _with(table, unrelated, "describe", "discrete, and unrelated to the other columns")
+    return _with(table, unrelated, "describe", UNRELATED)
+
+
+def without_text(table: Table) -> Table:
+    texts = {name for name, column in table.features.items() if column.numbers is None}
+    return _with(table, texts, "describe", "the numbers alone give the same segments")
 
 
 def encoded(table: Table, recipe: Recipe | None = None) -> tuple[Floats, Ints]:
@@ -91,7 +96,8 @@ def _is_discrete(column: Column) -> bool:
     if column.numbers is None:
         return True
     counts = np.unique(column.numbers[~column.gaps()], return_counts=True)[1]
-    return bool(2 * counts.max(initial=0) >= counts.sum())
+    # Half one value, and by more than chance: in a short table, a third of the rows can look so.
+    return bool(len(counts) <= 2 or 2 * counts.max() >= counts.sum() + 2 * counts.sum() ** 0.5)
 
 
 def _with(table: Table, names: set[str], role: Role, reason: str) -> Table:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def most_gaps(gaps: Ints, columns: int) -> int:
     return typical + (columns - typical) // 2
 
 
-def donors(scaled: Floats) -> list[list[float | None]]:
+def donors(scaled: Floats) -> list[list[float]]:
     """Means of groups of similar rows. A gap takes the value of the donor nearest to its row,
     which keeps the row among its like, whereas one median for all would make a group of them."""
     from scipy.cluster.vq import kmeans2
@@ -60,4 +61,15 @@ def donors(scaled: Floats) -> list[list[float | None]]:
     counts = members @ present
     means = np.where(counts >= FEWEST_ROWS_KEPT, members @ values / np.maximum(counts, 1), np.nan)
     means = np.where(np.isnan(means).all(axis=0), overall, means)
-    return [[None if np.isnan(mean) else mean for mean in row] for row in means.tolist()]
+    means = means[~np.isnan(means).all(axis=1)]
+    if np.isnan(means).any():
+        means = filler(means).transform(means)
+    # So that no row is equally near to two of them, and rounding never decides.
+    nudges = np.random.default_rng(0).normal(size=means.shape) * 1e-4 * means.std(axis=0)
+    return list((means + nudges).tolist())
+
+
+def filler(donors: Floats) -> Any:
+    from sklearn.impute import KNNImputer
+
+    return KNNImputer(n_neighbors=1).fit(donors)

@@ -18,7 +18,7 @@ from tracker.data.io import dates, layout, totals
 from tracker.data.io.cells import as_text, matches
 from tracker.data.io.numbers import NumberReader, is_typed_number
 from tracker.data.io.source import Source
-from tracker.data.table import EMBEDDING, INDEX, PREDICTED, TEXT, Column, Names, Table
+from tracker.data.table import CONSTANT, EMBEDDING, INDEX, PREDICTED, TEXT, Column, Names, Table
 from tracker.errors import KtrackError, spell, suggestion
 from tracker.system.files import path_digest
 
@@ -306,7 +306,7 @@ def _settle(column: Column, named: Role | None, features_named: bool) -> Column:
     else:
         constant = len(set(pc.min_max(column.text).as_py().values())) == 1
     if constant:
-        return replace(column, role="set aside", reason="constant")
+        return replace(column, role="set aside", reason=CONSTANT)
     if named == "feature":
         return replace(column, role="feature", reason="")
     if (column.role == "feature" or column.reason == TEXT) and features_named:

@@ -15,6 +15,7 @@ from tracker.data.io.cells import as_text, numeric_codes
 PREDICTED = ("segment", "distance", "outlier")
 # Reasons for a role that later steps act on.
 INDEX, TEXT, EMBEDDING = "an unnamed index", "text", "an embedding"
+CONSTANT, UNRELATED = "constant", "discrete, and unrelated to the other columns"
 
 
 @dataclass(frozen=True)

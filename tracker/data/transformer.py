@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from tracker.core.arrays import Floats, Ints
 from tracker.core.recipe import Recipe
+from tracker.data.gaps import filler
 from tracker.data.io.cells import FAILED, FALSE, MISSING, TRUE
 from tracker.data.table import Column
 
@@ -45,9 +46,7 @@ class Transformer:
 
     @cached_property
     def filling(self) -> Any:
-        from sklearn.impute import KNNImputer
-
-        return KNNImputer(n_neighbors=1).fit(np.array(self.recipe.donors, float))
+        return filler(np.array(self.recipe.donors))
 
     def __call__(self, columns: Mapping[str, Column]) -> Floats:
         """(rows, axes), built a block at a time so that no second matrix is needed."""

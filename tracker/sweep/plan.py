@@ -88,7 +88,7 @@ def plan(table: Table, options: Options, earlier: Segmenter | None) -> Job:
     table = usable_part(discrete.admit(table, choosing=searching and not options.features))
     lumpiness = _lumpiness(table) if searching or not options.quick else None
     if searching:
-        choice = search.choose(table, options, is_lumpy(lumpiness), workers)
+        table, choice = search.choose(table, options, is_lumpy(lumpiness), workers)
     else:
         choice = search.Choice(fit_recipe(table, options.scale), [])
     prepared = prepare(table, choice.recipe)

@@ -1,18 +1,24 @@
 """`--scale auto`: views and models vote on a sample, and the winner becomes a recipe."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from tracker.core.arrays import Floats, Ints, Labels, sample_rows
 from tracker.core.candidate import AUTO, MOST_GROUPS, Candidate
 from tracker.core.limits import FEWEST_ROWS_KEPT
 from tracker.core.options import Options
 from tracker.core.recipe import Recipe
+from tracker.data import discrete, scaling
+from tracker.data.prepare import fit_recipe, usable_part
 from tracker.data.table import Table
 from tracker.data.transformer import Transformer
 from tracker.errors import KtrackError, spell
 from tracker.numerics import lenses
 from tracker.numerics.groups import distil
 from tracker.numerics.groups.propose import AXES, propose
+from tracker.numerics.kmeans import Points, means_of, nearest
 from tracker.numerics.threads import in_parallel
 from tracker.selection import vote
 from tracker.sweep.views import views
@@ -21,6 +27,7 @@ _ROWS = 1_200
 _ROWS_PER_GROUP = 8
 # A grouping that has a smaller group has spent it on outliers.
 _SMALLEST_SHARE = 0.005
+_SAME = 0.98
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,7 @@ class Choice:
     recipe: Recipe
     candidates: list[Candidate]
     ballot: tuple[Ints, vote.Ballot] | None = None  # the rows that were voted on, and the votes
+    groups: Labels | None = None  # the winner's, on those rows
 
     @property
     def k(self) -> int:
@@ -38,7 +46,28 @@ class Choice:
         return self.ballot and self.ballot[1].agreement(labels[self.ballot[0]])
 
 
-def choose(table: Table, options: Options, lumpy: bool, workers: int) -> Choice:
+def choose(table: Table, options: Options, lumpy: bool, workers: int) -> tuple[Table, Choice]:
+    """Text that turns out to change nothing only describes, so that new rows need not have it."""
+    choice, plainer = _vote(table, options, lumpy, workers), discrete.without_text(table)
+    has_both = 0 < len(plainer.features) < len(table.features) and not options.features
+    if not (has_both and choice.ballot and choice.groups is not None):
+        return table, choice
+    if len(plainer := usable_part(plainer)) < len(table):
+        return table, choice
+    sample, groups = plainer.rows(choice.ballot[0]), choice.groups
+    points = Points(Transformer(fit_recipe(sample, scaling.FENCED))(sample.features))
+    if (
+        np.mean(nearest(points.matrix, means_of(points, groups, choice.k)[0]).labels == groups)
+        > _SAME
+    ):
+        with suppress(KtrackError):  # a pinned recipe may not suit so few columns
+            other = _vote(plainer, options, lumpy, workers)
+            if other.groups is not None and vote.Ballot([groups]).agreement(other.groups) > _SAME:
+                return plainer, other
+    return table, choice
+
+
+def _vote(table: Table, options: Options, lumpy: bool, workers: int) -> Choice:
     rows = sample_rows(len(table), _ROWS, weights=table.weights)
     sample, ks = table.rows(rows), _ks(options.k, len(rows))
     seen = views(table, sample)
@@ -71,7 +100,8 @@ def choose(table: Table, options: Options, lumpy: bool, workers: int) -> Choice:
     elif len(recipe.features) > AXES:
         axes = lenses.principal_axes(Transformer(recipe)(sample.features), AXES)
         recipe = replace(recipe, projection=_rounded(axes))
-    return Choice(recipe, [replace(each, chosen=each == winner) for each in scored], (rows, ballot))
+    candidates = [replace(each, chosen=each == winner) for each in scored]
+    return Choice(recipe, candidates, (rows, ballot), scored[winner] if winner else None)
 
 
 def _ks(asked: list[int] | None, rows: int) -> list[int]:

@@ -109,7 +109,7 @@ def _table(load: Callable[..., Any], reading: Reading, label: str) -> Source:
     columns = list(map(_as_shown, body.columns))
     # Beside text, the library writes numbers with nine decimals at most.
     if mixed := [j for j, c in enumerate(columns) if c.type == pa.string() and is_number(c).any()]:
-        exact = rows(use_columns=mixed, dtypes="float").to_arrow().columns
+        exact = rows(dtypes="float").to_arrow().select(mixed).columns
         for j, numbers in zip(mixed, exact, strict=True):
             rounded = matches(columns[j], r"^-?\d+(\.\d+)?$") & (np.asarray(numbers) % 1 > 0)
             shown = pc.if_else(rounded, columns[j], None).cast(pa.float64())
