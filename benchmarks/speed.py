@@ -116,9 +116,9 @@ def fits(arguments):
 
 def own_tables(folder):
     from tracker.core.options import Options
-    from tracker.data.io.sources import open_source
     from tracker.data.prepare import fit_recipe, prepare, usable_part
     from tracker.data.roles import read_table
+    from tracker.data.sources import open_source
 
     for path in sorted(folder.glob("*.csv")) if folder else []:
         read = usable_part(read_table(open_source(path, Options()), Options()))
@@ -214,7 +214,7 @@ def store(_):
 OUR_PREPARATION = """
 from tracker.data.prepare import fit_recipe, prepare, usable_part
 from tracker.data.roles import read_table
-from tracker.data.io.sources import open_source
+from tracker.data.sources import open_source
 from tracker.core.options import Options
 table = usable_part(read_table(open_source("{}", Options()), Options()))
 prepare(table, fit_recipe(table, "standard"))

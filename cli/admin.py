@@ -75,7 +75,7 @@ def delete(
 ) -> None:
     """Delete a sweep and its MLflow copy. Runs that other sweeps share are kept.
 
-    Example: ktrack delete customers-2
+    Example: ktrack delete customers-log
     """
     from tracker import housekeeping
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tracker.core.sweep import Analysis
-from tracker.report import tables
+from tracker.report import tables, uses
 from tracker.report.blocks import Block, Table, Text
 from tracker.report.comparison_document import summary_blocks
 from tracker.result import Result
@@ -64,6 +64,7 @@ def after_report(subject: "Result | Compared", path: Path, as_json: bool) -> Non
 
 def verdict(analysis: Analysis) -> None:
     found, history = analysis.verdict, analysis.history
+    k = analysis.chosen_k if found == history.verdict else found.k
     notes(analysis)
     runner_up = f"; runner-up k = {found.runner_up}" if found.runner_up else ""
     printing.paragraph(
@@ -78,14 +79,20 @@ def verdict(analysis: Analysis) -> None:
         printing.paragraph(f"{follow} k = {decision.k}: {decision.why}", "  ")
     printing.line()
     printing.table(tables.k_table(analysis, _MOST_ROWS))
-    if 1 < len(history.segments(found.k)) <= _MOST_ROWS:
+    if 1 < len(history.segments(k)) <= _MOST_ROWS:
         printing.line()
-        printing.table(tables.segment_table(analysis, found.k))
-    if found.structure == "weak" and found.k < (finest := found.finest or 0) <= _MOST_ROWS:
+        printing.table(tables.segment_table(analysis, k))
+    if (
+        found.structure == "weak"
+        and not decision
+        and k < (finest := found.finest or 0) <= _MOST_ROWS
+    ):
         printing.line()
         printing.line(f"The finest stable cut, which `ktrack choose --k {finest}` adopts:")
         printing.table(tables.segment_table(analysis, finest))
-    _blocks(tables.against_truth(analysis, found.k))
+    _blocks(uses.rule_blocks(analysis, k) * (len(history.segments(k)) <= _MOST_ROWS))
+    _blocks(uses.outcome_blocks(analysis, k))
+    _blocks(tables.against_truth(analysis, k))
     printing.line()
     printing.paragraph(analysis.verdict.init_reason, "Init: ")
     printing.table(tables.init_table(analysis.inits, analysis.inits_by_k[found.k], found.k))
@@ -109,7 +116,7 @@ def _columns(result: Result) -> None:
 def _blocks(blocks: list[Block]) -> None:
     for block in blocks:
         if isinstance(block, Table):
-            cut = [[c if len(c) <= 60 else c[:59] + "…" for c in row] for row in block.rows]
+            cut = [[c if len(c) <= 200 else c[:199] + "…" for c in row] for row in block.rows]
             printing.table(Table(block.headers, cut, block.words, caption=block.caption))
         elif isinstance(block, Text) and block.style == "heading":
             printing.line()

@@ -44,41 +44,89 @@ def choose(
 def predict(
     sweep: given.Sweep,
     data: Annotated[str, Argument(metavar="DATA", help="A table with the sweep's features.")],
-    output: Annotated[str, Option("--output", "-o", help="A .csv, .tsv or .parquet file.")],
+    output: Annotated[
+        str,
+        Option("--output", "-o", help="A .csv, .tsv, .parquet or .xlsx file, or a database URL."),
+    ],
     k: given.OtherK = None,
+    outlier_rate: Annotated[str, Option(help="The share of usual rows to flag.")] = "1%",
+    into: Annotated[str | None, Option(help="The database's table to create.")] = None,
+    replace: Annotated[bool, Option("--replace", help="Replace that table if it exists.")] = False,
     as_json: given.Json = False,
     **reading: Any,
 ) -> None:
-    """Write a table's columns plus segment, distance and outlier.
+    """Write a table's columns plus segment, distance, outlier, anomaly_score and reason.
 
     Example: ktrack predict customers new_customers.csv -o labelled.csv
     """
     result = tracker.load(sweep)
-    done = result.predict_to(data, output, k, **reading)
+    done = result.predict_to(
+        data, output, k, outlier_rate=outlier_rate, into=into, replace=replace, **reading
+    )
     for text in (*done.notes, *done.warnings):
         printing.note(text)
     if as_json:
-        about = {"sweep": result.sweep, "k": k or result.chosen_k, "output": output}
-        printing.json(about | done._asdict())
+        printing.json({"sweep": result.sweep, "k": k or result.chosen_k} | done._asdict())
     else:
         counts = f"{done.outliers:,} outliers, {done.without_segment:,} without a segment"
-        printing.line(f"Wrote {done.rows:,} rows to {output}: {counts}.")
+        printing.line(f"Wrote {done.rows:,} rows to {done.output}: {counts}.")
+
+
+@app.command()
+@given.options_of(Reading)
+def moves(
+    sweep: given.Sweep,
+    old: Annotated[str, Argument(metavar="OLD", help="The earlier table.")],
+    new: Annotated[str, Argument(metavar="NEW", help="The later table.")],
+    output: Annotated[
+        str | None, Option("--output", "-o", help="A file for each id's move.")
+    ] = None,
+    k: given.OtherK = None,
+    id: Annotated[str | None, Option(help="The column that says who is who.")] = None,
+    old_table: Annotated[
+        str | None, Option(help="The table to read, if OLD is a database.")
+    ] = None,
+    new_table: Annotated[str | None, Option(help="The same for NEW.")] = None,
+    as_json: given.Json = False,
+    **reading: Any,
+) -> None:
+    """Count who went from which segment to which, who arrived and who departed.
+
+    Example: ktrack moves customers january.csv february.csv -o moves.csv
+    """
+    from tracker.report import summary, uses
+
+    result = tracker.load(sweep)
+    tables = {"old_table": old_table, "new_table": new_table}
+    found = result.moves(old, new, k, id=id, path=output, **tables, **reading).summary
+    if as_json:
+        printing.json({"sweep": result.sweep, "output": output} | summary.of_moves(found))
+    else:
+        printing.table(uses.moves_table(result.analysis, found))
 
 
 @app.command()
 def export(
     sweep: given.Sweep,
-    output: Annotated[str, Option("--output", "-o", help="A new folder for the model.")],
+    output: Annotated[str, Option("--output", "-o", help="A new folder, or a .sql file.")],
     k: given.OtherK = None,
     log: Annotated[bool, Option("--log", help="Also log it on the sweep's MLflow run.")] = False,
     register: Annotated[str | None, Option(help="Log it, and register it under this name.")] = None,
+    dialect: Annotated[
+        str | None,
+        Option(help="For SQL: postgres (the default), sqlite, duckdb, bigquery or snowflake."),
+    ] = None,
+    table: Annotated[str | None, Option(help="For SQL: the table to select from.")] = None,
     as_json: given.Json = False,
 ) -> None:
-    """Write the chosen model as an MLflow model that needs no ktrack.
+    """Write the chosen model as an MLflow model or as SQL. Neither needs ktrack.
 
     Example: ktrack export customers -o model --register customer-segments
     """
-    done = tracker.load(sweep).export(output, k, log=log, register=register)
+    result = tracker.load(sweep)
+    done = result.export(output, k, log=log, register=register, dialect=dialect, table=table)
+    if done.get("dialect") in ("bigquery", "snowflake"):
+        printing.note(f"ktrack's SQL for {dialect} has only been parsed, never run there.")
     if as_json:
         printing.json(done)
     else:

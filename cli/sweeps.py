@@ -22,7 +22,8 @@ def run(
         str,
         Argument(
             metavar="DATA",
-            help="A CSV, TSV, xlsx, Parquet or .npy file, or iris, wine, digits or blobs "
+            help="A CSV, xlsx, Parquet, JSON or other file, a database URL, or iris, wine, digits "
+            "or blobs "
             "(settable, as in blobs:size=1000,centers=5,seed=1).",
         ),
     ],
@@ -33,7 +34,7 @@ def run(
 
     Example: ktrack run customers.csv --k 2-8 --ignore age
     """
-    scales, name = parsing.names(options["scale"]) or ("",), options["name"]
+    scales, name = parsing.names(options["scale"]) or (None,), options["name"]
     sweeps: list[dict[str, Any]] = [
         options | {"scale": scale, "name": f"{name}-{scale}" if name and scales[1:] else name}
         for scale in scales
@@ -51,15 +52,42 @@ def run(
 
 
 @app.command("list")
-def list_sweeps(as_json: given.Json = False) -> None:
-    """List the stored sweeps.
+def list_sweeps(
+    search: Annotated[str | None, Option(help="Words in the name, note or decision.")] = None,
+    dataset: Annotated[str | None, Option(help="Only sweeps of the table of this name.")] = None,
+    tag: Annotated[list[str] | None, Option(help="KEY=VALUE, or KEY. May be repeated.")] = None,
+    structure: Annotated[str | None, Option(help="clear, weak or none.")] = None,
+    since: Annotated[str | None, Option(help="A date, or an age such as 7d.")] = None,
+    sort: Annotated[str | None, Option(help="A column, such as stability; best first.")] = None,
+    limit: Annotated[int | None, Option(min=1, help="At most this many sweeps.")] = None,
+    as_json: given.Json = False,
+) -> None:
+    """List the stored sweeps, as a leaderboard.
 
-    Example: ktrack list
+    Example: ktrack list --tag team=growth --since 7d --sort stability
     """
-    from tracker import housekeeping
-
-    found = [sweep._asdict() for sweep in housekeeping.sweeps(tracker.Settings())]
-    printing.rows(found, as_json, "No sweeps yet. Start with `ktrack run DATA`.")
+    filters: dict[str, Any] = {
+        "search": search,
+        "dataset": dataset,
+        "tag": tag,
+        "structure": structure,
+        "since": since,
+    }
+    found = [dict(vars(each)) for each in tracker.sweeps(sort=sort, **filters)[:limit]]
+    if not as_json:
+        for row in found:
+            row["tags"] = " ".join(map("=".join, row["tags"].items()))
+            row["stability"] = row["stability"] and round(row["stability"], 2)
+            row["structure"] = row["structure"] or "unfinished"
+        hidden = {"dataset", "n_features", "scale", "runs", "finished"} - {sort}
+        shown = [name for row in found[:1] for name in row if name not in hidden]
+        found = [{name: row[name] for name in shown} for row in found]
+    nothing = (
+        "No sweep matches."
+        if any(filters.values())
+        else "No sweeps yet. Start with `ktrack run DATA`."
+    )
+    printing.rows(found, as_json, nothing)
 
 
 @app.command()
@@ -122,7 +150,7 @@ def report(
 ) -> None:
     """Write a sweep's report, or compare several sweeps.
 
-    Example: ktrack report customers customers-2 -o comparison.html
+    Example: ktrack report customers customers-log -o comparison.html
     """
     from . import screens
 

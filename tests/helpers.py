@@ -19,9 +19,9 @@ import tracker
 from tracker import housekeeping
 from tracker.core.options import Options
 from tracker.core.recipe import SCALES
-from tracker.data.io.sources import open_source
 from tracker.data.prepare import fit_recipe, prepare, usable_part
 from tracker.data.roles import read_table
+from tracker.data.sources import open_source
 from tracker.settings import Settings
 
 ROOT = Path(__file__).parent.parent

@@ -10,8 +10,8 @@ from helpers import blobs, execute, sweep
 import tracker
 from tracker import KtrackError, Settings
 from tracker.core.options import Options
-from tracker.data.io.sources import open_source
 from tracker.data.roles import read_table
+from tracker.data.sources import open_source
 from tracker.sweep import engine, weigh
 from tracker.sweep.sink import Sink
 

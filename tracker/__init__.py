@@ -12,12 +12,31 @@ from tracker.settings import Settings
 
 if TYPE_CHECKING:
     from tracker.comparison import compare
+    from tracker.estimator import AutoKMeans
+    from tracker.housekeeping import sweeps
     from tracker.result import Result, load
     from tracker.tracking import run
 
-__all__ = ["DriftWarning", "KtrackError", "Result", "Settings", "compare", "load", "run"]
+__all__ = [
+    "AutoKMeans",
+    "DriftWarning",
+    "KtrackError",
+    "Result",
+    "Settings",
+    "compare",
+    "load",
+    "run",
+    "sweeps",
+]
 
-_HOMES = {"Result": "result", "compare": "comparison", "load": "result", "run": "tracking"}
+_HOMES = {
+    "AutoKMeans": "estimator",
+    "sweeps": "housekeeping",
+    "Result": "result",
+    "compare": "comparison",
+    "load": "result",
+    "run": "tracking",
+}
 
 
 def __getattr__(name: str) -> Any:

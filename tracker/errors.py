@@ -15,7 +15,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 on_command_line = False
 
 
-class KtrackError(Exception):
+class KtrackError(ValueError):
     """Something the user can put right. The message names the cause and, where known, the fix."""
 
     def __init__(self, message: str) -> None:

@@ -2,8 +2,9 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from tracker.core.listing import Listed, leaderboard
 from tracker.errors import KtrackError, spell
 from tracker.settings import Settings
 from tracker.store import reads, schema
@@ -16,11 +17,13 @@ if TYPE_CHECKING:
     from tracker.store.writes import Deleted
 
 
-def sweeps(settings: Settings) -> list[reads.Listed]:
+def sweeps(settings: Settings | None = None, **filters: Any) -> list[Listed]:
+    """The stored sweeps. The keywords are `ktrack list`'s options."""
     try:
-        return reads.list_sweeps(schema.open_store(settings.db_url))
+        found = reads.list_sweeps(schema.open_store((settings or Settings()).db_url))
     except schema.NoStore:
-        return []
+        found = []
+    return leaderboard(found, **filters)
 
 
 def sql(settings: Settings, statement: str) -> Iterator[dict[str, object]]:

@@ -1,14 +1,16 @@
 """What `tracker.run` and `tracker.load` return. Everything here comes from the store alone."""
 
+import dataclasses
 import shutil
 import tempfile
 import warnings
 from collections.abc import Iterable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tracker.core import parsing
+from tracker.core.detector import OUTLIER_RATE
 from tracker.core.options import Reading
 from tracker.core.run import INITS, MEASURES, REFINED
 from tracker.core.sweep import Analysis
@@ -21,16 +23,22 @@ from tracker.settings import Settings
 from tracker.store import reads
 from tracker.store.database import Store
 from tracker.store.schema import open_store
-from tracker.system.files import PathLike, path_digest, user_path
+from tracker.system.files import PathLike, path_digest, user_path, write_text
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from tracker.segments.moves import Moved
+    from tracker.segments.predict import Labelling
     from tracker.segments.segmenter import Segmenter
 
 
+Rate: TypeAlias = str | float
+
+
 class Labelled(NamedTuple):
+    output: str
     rows: int
     without_segment: int
     outliers: int
@@ -49,9 +57,8 @@ class Result:
     def __init__(self, settings: Settings, store: Store, sweep_id: int, new_runs: int = 0) -> None:
         self.settings, self.store, self.id = settings, store, sweep_id
         self.new_runs = new_runs  # computed by this call rather than found in the store
-        self.typical_rows: dict[
-            int, list[str]
-        ] = {}  # by segment; only `run` on embeddings has them
+        # By segment; only `run` on embeddings has them.
+        self.typical_rows: dict[int, list[str]] = {}
         self.mirrored = False  # whether this call brought MLflow up to date
         self.history = reads.history(store, sweep_id)
         self.sweep = self.history.sweep.name
@@ -98,6 +105,10 @@ class Result:
     @property
     def segments(self) -> "pd.DataFrame":
         shown = ["segment", "name", "size", "share", "description", "silhouette", "stability"]
+        shown += ["rule", "rule_precision", "rule_coverage"]
+        shown += ["outcome", "outcome_low", "outcome_high"] * bool(
+            self.history.sweep.options.outcome
+        )
         return _frame(self.history.segments(self._described(None)))[shown]
 
     @property
@@ -151,38 +162,90 @@ class Result:
         with Mirror(self.settings, BRIEF, enabled=mlflow) as mirror:
             rename = partial(parsing.segment_names, names, numbers)
             writes.add_decision(self.store, self.id, int(k), why, rename)
-            self.history = reads.history(self.store, self.id)
-            self.analysis = analyse(self.history)
-            if not self.history.sweep.options.quick:
-                self.report()
+            self._reload()
             self.mirrored = mirror.sync_or_defer(self.id)
 
-    def segmenter(self, k: int | None = None) -> "Segmenter":
+    def segmenter(self, k: int | None = None, *, scoring: bool = False) -> "Segmenter":
         from tracker.segments.segmenter import Segmenter
 
-        return Segmenter(self.history.sweep.recipe, self.history.segments(self._described(k)))
+        segments, detector = self.history.segments(self._described(k)), self.history.detector
+        return Segmenter(self.history.sweep.recipe, segments, detector() if scoring else None)
 
-    def predict(self, data: Any, k: int | None = None, **reading: Any) -> "pd.DataFrame":
-        """The data's columns plus `segment`, `distance` and `outlier`. Warns of drift.
-
-        `reading` takes `sheet`, `missing`, `decimal`, `header` and `skip_bad_rows`, as `run` does.
-        """
-        from tracker.segments import predict
-
-        frame, drift = predict.to_frame(self.segmenter(k), data, Reading(**reading))
-        for warning in drift.warnings():
+    def predict(
+        self, data: Any, k: int | None = None, *, outlier_rate: Rate = OUTLIER_RATE, **reading: Any
+    ) -> "pd.DataFrame":
+        """The data's columns plus `segment`, `distance`, `outlier`, `anomaly_score` and `reason`.
+        Warns of drift. `reading` takes the options of `run` that say how to read a table."""
+        labelling = self._labelling(data, k, outlier_rate, reading)
+        frame = labelling.to_frame()
+        for warning in labelling.drift.warnings():
             warnings.warn(warning, DriftWarning, stacklevel=2)
         return frame
 
     def predict_to(
-        self, data: Any, path: PathLike, k: int | None = None, **reading: Any
+        self,
+        data: Any,
+        path: PathLike,
+        k: int | None = None,
+        *,
+        outlier_rate: Rate = OUTLIER_RATE,
+        into: str | None = None,
+        replace: bool = False,
+        **reading: Any,
     ) -> Labelled:
-        """Like `predict`, but streamed to a CSV or Parquet file in bounded memory."""
-        from tracker.segments import predict
+        """Like `predict`, but streamed in bounded memory to a file, or to the table `into` of the
+        database whose URL is `path`."""
+        from tracker.data.warehouse.tables import database_at
 
-        seen = predict.to_file(self.segmenter(k), data, Reading(**reading), self.output(path))
-        rows = seen.rows + seen.unlabelled
-        return Labelled(rows, seen.unlabelled, seen.outliers, seen.warnings(), seen.notes)
+        labelling = self._labelling(data, k, outlier_rate, reading)
+        if database := database_at(path):
+            labelling.to_database(database, into, replace)
+        elif into:
+            raise KtrackError(f"{spell('into')} needs a database URL to write to.")
+        else:
+            labelling.to_file(self.output(path))
+        seen, place = labelling.drift, f"{into} in {database.label}" if database else str(path)
+        counts = seen.rows + seen.unlabelled, seen.unlabelled, seen.outliers
+        return Labelled(place, *counts, seen.warnings(), labelling.rows.notes())
+
+    def moves(
+        self,
+        old: Any,
+        new: Any,
+        k: int | None = None,
+        *,
+        id: str | None = None,
+        path: PathLike | None = None,
+        old_table: str | None = None,
+        new_table: str | None = None,
+        **reading: Any,
+    ) -> "Moved":
+        """Who changed segment between two tables, by id. `path` gets a row for each id. The
+        counts are kept for the report."""
+        from tracker.segments import moves
+        from tracker.store import writes
+
+        ids = (each.column for each in self.history.sweep.roles if each.role == "id")
+        if not (key := id or next(ids, None)):
+            raise KtrackError(f"'{self.sweep}' has no id column; name one with {spell('id')}.")
+        shared = Reading(**reading)
+        tables = [
+            (data, dataclasses.replace(shared, table=table or shared.table))
+            for data, table in ((old, old_table), (new, new_table))
+        ]
+        moved = moves.between(self.segmenter(k), self._described(k), key, tables)
+        if path is not None:
+            moved.write(self.output(path))
+        if not self.store.is_read_only:
+            writes.keep_moves(self.store, self.id, moved.summary)
+            self._reload()
+        return moved
+
+    def sql(self, dialect: str = "postgres", table: str | None = None, k: int | None = None) -> str:
+        """One SELECT that gives the rows of `table` and their `segment`."""
+        from tracker.segments import sql
+
+        return sql.select(self.segmenter(k), dialect, table or self.history.sweep.dataset)
 
     def export(
         self,
@@ -191,8 +254,26 @@ class Result:
         *,
         log: bool = False,
         register: str | None = None,
+        dialect: str | None = None,
+        table: str | None = None,
     ) -> dict[str, Any]:
-        """Write an MLflow model; optionally log it on the parent run and register it."""
+        """Write an MLflow model, and perhaps log it on the parent run and register it; or, if the
+        name ends in .sql, one SELECT."""
+        if user_path(path).suffix.lower() == ".sql":
+            if log or register:
+                raise KtrackError("Only a model in a folder can be logged or registered.")
+            dialect = dialect or self.history.sweep.recipe.dialect or "postgres"
+            write_text(self.output(path), self.sql(dialect, table, k))
+            return {
+                "sweep": self.sweep,
+                "k": self._described(k),
+                "path": str(path),
+                "dialect": dialect,
+            }
+        if dialect or table:
+            raise KtrackError(
+                f"{spell('dialect')} and {spell('table')} are for a name that ends in .sql."
+            )
         from tracker.mirror.actions import Actions
         from tracker.mirror.model import save_model
         from tracker.mirror.process import Mirror
@@ -242,6 +323,19 @@ class Result:
         if self.history.sweep.finished_at is None:
             raise KtrackError(f"'{self.sweep}' is unfinished. {self.history.sweep.resume_hint}")
         return self
+
+    def _reload(self) -> None:
+        """After a change in the store. A report that exists must not go stale."""
+        self.history = reads.history(self.store, self.id)
+        self.analysis = analyse(self.history)
+        if output.is_wanted(self.history.sweep, self.settings):
+            self.report()
+
+    def _labelling(self, data: Any, k: int | None, rate: Rate, reading: Any) -> "Labelling":
+        from tracker.segments.predict import Labelling
+
+        share = parsing.rate(rate, "outlier_rate")
+        return Labelling(self.segmenter(k, scoring=True), data, Reading(**reading), share)
 
     def _described(self, k: int | None) -> int:
         """`k`, or the chosen one, provided that its segments are stored."""

@@ -10,6 +10,7 @@ from tracker.core.run import Family, Run, Start
 from tracker.core.sweep import Outcome, Plan
 from tracker.mirror.actions import Actions
 from tracker.mirror.process import BRIEF, Mirror
+from tracker.report import output
 from tracker.result import Result, load
 from tracker.settings import Settings
 from tracker.store import writes
@@ -25,11 +26,16 @@ def run(data: Any, *, settings: Settings | None = None, **options: Any) -> Resul
     given, settings = Options(**options), settings or Settings()
     # MLflow takes seconds to start, so it does that in its own process while this one works.
     with Mirror(settings, BRIEF, enabled=given.mlflow, shown=given.progress) as mirror:
-        from tracker.data.io.sources import open_source
         from tracker.data.roles import read_table
+        from tracker.data.sources import open_source
 
-        earlier = None if given.align is None else load(given.align, settings).segmenter()
-        table = read_table(open_source(data, given), given)
+        if given.align is None:
+            earlier, table = None, read_table(open_source(data, given), given)
+        else:
+            from tracker.segments.align import Earlier
+
+            earlier = Earlier(load(given.align, settings).finished().analysis)
+            table = earlier.read(data, given)
         mirror.begin(Actions.open)  # only now, so that a bad table leaves nothing behind
         from tracker.sweep import engine
 
@@ -38,7 +44,7 @@ def run(data: Any, *, settings: Settings | None = None, **options: Any) -> Resul
         result = Result(settings, recorder.store, recorder.id, recorder.new_runs)
         result.typical_rows = job.typical_rows(result.history.segments(result.chosen_k))
         del job  # and its matrix
-        if not given.quick:
+        if output.is_wanted(result.history.sweep, settings):
             result.report()
         result.mirrored = mirror.sync_or_defer(result.id)
         return result

@@ -1,4 +1,4 @@
-"""Stored verdicts and candidates, recipes with donors, and segments that carry their centroids."""
+"""Verdicts, candidates, detectors, moves and tags; recipes with donors; segments with rules."""
 
 import math
 from typing import Any
@@ -13,6 +13,21 @@ revision = "0002"
 down_revision = "0001"
 
 VIEWS = {
+    "sweeps": """
+        SELECT s.name AS sweep, s.id AS sweep_id, s.dataset, t.n_rows, t.n_features,
+               json_extract(s.recipe, '$.method') AS recipe, v.k, v.structure,
+               d.k AS chosen_k, d.why AS decision, e.stability,
+               s.note, CAST(s.tags AS TEXT) AS tags, s.location AS source,
+               s.fingerprint, s.git_commit, CAST(s.given AS TEXT) AS options,
+               CAST(s.versions AS TEXT) AS versions, s.command,
+               s.created_at, s.last_run_at, s.finished_at
+        FROM kt_sweeps s
+        JOIN kt_datasets t ON t.id = s.dataset_id
+        LEFT JOIN kt_verdicts v ON v.sweep_id = s.id
+        LEFT JOIN kt_decisions d ON d.id = (SELECT max(id) FROM kt_decisions WHERE sweep_id = s.id)
+        LEFT JOIN kt_evidence e ON e.sweep_id = s.id AND e.k = coalesce(d.k, v.k)
+    """,
+    "sweep_tags": "SELECT s.name AS sweep, t.key, t.value FROM kt_sweeps s, json_each(s.tags) t",
     "verdicts": """
         SELECT s.name AS sweep, v.k, v.structure, v.init, v.init_tie, v.runner_up, v.finest,
                (SELECT d.k FROM kt_decisions d WHERE d.sweep_id = s.id ORDER BY d.id DESC LIMIT 1)
@@ -29,6 +44,18 @@ VIEWS = {
         JOIN kt_candidates c ON c.sweep_id = s.id
     """,
 }
+_ON_POSTGRESQL = {
+    "json_each(": "json_each_text(",
+    "json_extract(s.recipe, '$.method')": "s.recipe ->> 'method'",
+}
+_SEGMENTS = """
+    SELECT s.name AS sweep, g.k, g.segment, g.size, g.share, g.description, g.silhouette,
+           g.stability, g.outlier_distance, g.cluster,
+           g.rule, g.rule_precision, g.rule_coverage, g.outcome, g.outcome_low, g.outcome_high
+    FROM kt_sweeps s
+    JOIN kt_segments g ON g.sweep_id = s.id
+    WHERE g.segment IS NOT NULL
+"""
 _K_CURVE = """
     SELECT r.sweep, r.dataset, r.k, r.init, r.seed,
            r.inertia, r.bcss, r.explained, r.mean_wcss, r.centroid_ss, r.mean_centroid_ss,
@@ -36,7 +63,7 @@ _K_CURVE = """
            r.davies_bouldin, r.bic, r.smallest_cluster, r.iterations, r.converged, r.seconds,
            e.n_segments, e.separation, e.valley_depth, e.icl, e.gap, e.gap_se, e.stability,
            e.adjusted_rand, e.resampled_rows,
-           r.run_id, e.agreement
+           r.run_id, e.agreement, e.outcome_explained
     FROM (
         SELECT run_results.*,
                row_number() OVER (PARTITION BY sweep, k ORDER BY inertia, init, seed) AS place
@@ -55,12 +82,13 @@ _SWEEPS = sa.table(
 def upgrade() -> None:
     # No table is rebuilt, so users' own views and indexes stay.
     op.execute("ALTER TABLE kt_sweeps RENAME COLUMN preparation TO recipe")
-    op.add_column("kt_sweeps", sa.Column("source", sa.Text()))
-    op.add_column("kt_sweeps", sa.Column("lumpiness", sa.Double()))
-    op.add_column("kt_evidence", sa.Column("agreement", sa.Double()))
-    op.add_column(
-        "kt_segments", sa.Column("centroid", sa.JSON(), nullable=False, server_default="[]")
-    )
+    for table, columns in _added_columns().items():
+        for column in columns:
+            op.add_column(table, column)
+    for table, columns in _one_row_each().items():
+        key = sa.PrimaryKeyConstraint("sweep_id", name=f"pk_{table}")
+        sweep_id = sa.Column("sweep_id", sa.Integer(), nullable=False)
+        op.create_table(table, sweep_id, *columns, _of_sweep(table), key)
     verdicts = op.create_table(
         "kt_verdicts",
         sa.Column("sweep_id", sa.Integer(), nullable=False),
@@ -97,14 +125,16 @@ def upgrade() -> None:
         _of_sweep("kt_candidates"),
         sa.PrimaryKeyConstraint("sweep_id", "recipe", "k", name="pk_kt_candidates"),
     )
+    is_sqlite = op.get_bind().dialect.name == "sqlite"
     for name, select in VIEWS.items():
+        for ours, theirs in () if is_sqlite else _ON_POSTGRESQL.items():
+            select = select.replace(ours, theirs)
         op.execute(f"CREATE VIEW {name} AS {select}")
-    # A column at the end, and no DROP on PostgreSQL, so that users' views on this one stay.
-    if op.get_bind().dialect.name == "sqlite":
-        op.execute("DROP VIEW k_curve")
-        op.execute(f"CREATE VIEW k_curve AS {_K_CURVE}")
-    else:
-        op.execute(f"CREATE OR REPLACE VIEW k_curve AS {_K_CURVE}")
+    # Columns at the end, and no DROP on PostgreSQL, so that users' views on these stay.
+    for name, select in {"k_curve": _K_CURVE, "segments": _SEGMENTS}.items():
+        if is_sqlite:
+            op.execute(f"DROP VIEW {name}")
+        op.execute(f"CREATE {'' if is_sqlite else 'OR REPLACE '}VIEW {name} AS {select}")
 
     # What an unfinished sweep had derived from its runs is now written when it finishes.
     unfinished = "SELECT id FROM kt_sweeps WHERE finished_at IS NULL"
@@ -122,6 +152,38 @@ def upgrade() -> None:
             connection.execute(
                 verdicts.insert(), _verdict(connection, sweep.id, sweep.name, sweep.probe)
             )
+
+
+def _added_columns() -> dict[str, list[sa.Column[Any]]]:
+    measures = "rule_precision", "rule_coverage", "outcome", "outcome_low", "outcome_high"
+    return {
+        "kt_sweeps": [
+            *(sa.Column(name, sa.Text()) for name in ("source", "location", "git_commit", "note")),
+            sa.Column("lumpiness", sa.Double()),
+            sa.Column("given", sa.JSON()),
+            sa.Column("tags", sa.JSON(), nullable=False, server_default="{}"),
+        ],
+        "kt_evidence": [
+            sa.Column(name, sa.Double()) for name in ("agreement", "outcome_explained")
+        ],
+        "kt_segments": [
+            sa.Column("centroid", sa.JSON(), nullable=False, server_default="[]"),
+            sa.Column("rule", sa.Text()),
+            *(sa.Column(name, sa.Double()) for name in measures),
+            sa.Column("earlier", sa.JSON()),
+        ],
+    }
+
+
+def _one_row_each() -> dict[str, list[sa.Column[Any]]]:
+    return {
+        "kt_detectors": [sa.Column("detector", sa.JSON(), nullable=False)],
+        "kt_moves": [
+            sa.Column("k", sa.Integer(), nullable=False),
+            *(sa.Column(name, sa.Text(), nullable=False) for name in ("old", "new")),
+            sa.Column("counts", sa.JSON(), nullable=False),
+        ],
+    }
 
 
 def _with_donors(recipe: dict[str, Any]) -> dict[str, Any]:

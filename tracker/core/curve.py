@@ -28,6 +28,7 @@ class Evidence:
     stability: float | None = _known("Mean Jaccard similarity of the segments under resampling")
     agreement: float | None = _known("Mean adjusted Rand index to the votes of --scale auto")
     adjusted_rand: float | None = _known("Agreement with --truth: 1 is perfect, 0 is chance")
+    outcome_explained: float | None = _known("The share of --outcome's variance between segments")
     resampled_rows: int | None = None
     valleys: list[float] | None = None
 

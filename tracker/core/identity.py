@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
 
@@ -12,6 +13,19 @@ ENGINE = 2
 def digest(*parts: object) -> str:
     """A stable name for plain data and dataclasses."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=asdict).encode()).hexdigest()
+
+
+def git_commit() -> str | None:
+    """Of the working folder."""
+    import subprocess
+
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+        return (
+            subprocess.run(command, capture_output=True, text=True, timeout=5).stdout.strip()
+            or None
+        )
+    return None
 
 
 @cache

@@ -9,10 +9,13 @@ from typing import Any
 from tracker.core import parsing
 from tracker.core.candidate import AUTO, CANDIDATES
 from tracker.core.limits import DEFAULT_MAX_K, MAX_RUNS
-from tracker.core.parsing import codes, label, names, one_of, positive, separator
+from tracker.core.parsing import codes, label, names, one_of, positive, separator, tags
 from tracker.core.recipe import SCALES
 from tracker.core.run import INITS, FitSettings
 from tracker.errors import KtrackError, flag
+
+# What stands for a table that was passed in Python.
+FRAME = "data"
 
 
 def _option(
@@ -34,6 +37,8 @@ def _inits(given: object, option: str) -> tuple[str, ...]:
 class Reading:
     """What a file cannot say about itself."""
 
+    table: str | None = _option(None, "The database's table to read.")
+    query: str | None = _option(None, "A SELECT on the database, or on the file under any name.")
     sheet: str | None = _option(None, "The workbook's sheet to read.")
     sep: str | None = _option(
         None, "The character between cells; also tab, or space for any run of them.", separator
@@ -64,9 +69,10 @@ class Options(Reading):
     )
     init: tuple[str, ...] = _option(INITS, "The inits to compare.", _inits)
     seeds: int = _option(10, "Starts per k and init, with seeds from 0.", positive)
-    scale: str = _option(
-        AUTO,
-        "auto (with --quick, standard), standard, robust, log, cosine, none, or a recipe that auto "
+    scale: str | None = _option(
+        None,
+        "auto (the default; with --quick, standard), standard, robust, log, cosine, none, or "
+        "a recipe that auto "
         "named. Several give one sweep each.",
         _among(AUTO, *SCALES, *CANDIDATES),
     )
@@ -75,9 +81,14 @@ class Options(Reading):
     id: tuple[str, ...] = _option((), "Columns that identify rows.", names)
     truth: str | None = _option(None, "A column of known labels to score against.")
     weight: str | None = _option(None, "A column that says how much each row counts.")
+    outcome: str | None = _option(None, "A number or yes/no column to rank the segments by.")
     keep_codes: bool = _option(False, "Take a repeated, far-off -200 or 999 for a number.")
     name: str | None = _option(None, "The sweep's name; by default the table's.", label)
-    align: str | None = _option(None, "Number the segments as this sweep does.")
+    align: str | None = _option(None, "Take this sweep's recipe, columns, k, numbers and names.")
+    tag: tuple[str, ...] = _option(
+        (), "KEY=VALUE to find the sweep by. May be repeated.", tags, repeated=True, incidental=True
+    )
+    note: str | None = _option(None, "A note to keep with the sweep.", incidental=True)
     quick: bool = _option(False, "No search over recipes, refinement, resampling or report.")
     algorithm: str = _option(
         "lloyd", "lloyd, or minibatch for very long tables.", _among("lloyd", "minibatch")
@@ -92,9 +103,13 @@ class Options(Reading):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.quick and self.scale == AUTO:
-            object.__setattr__(self, "scale", "standard")
         self.check_size(len(self.k or range(DEFAULT_MAX_K)))
+
+    @property
+    def method(self) -> str:
+        """The scale to use where none is inherited."""
+        scale = self.scale or AUTO
+        return "standard" if self.quick and scale == AUTO else scale
 
     @property
     def fit(self) -> FitSettings:
@@ -104,15 +119,25 @@ class Options(Reading):
         if (runs := k_count * len(self.init) * self.seeds) > MAX_RUNS:
             raise KtrackError(f"That is {runs:,} runs; the limit for one sweep is {MAX_RUNS:,}.")
 
+    def given(self) -> dict[str, Any]:
+        """The options that bear on the result and are not at their defaults, as users write
+        them."""
+        values = ((option, getattr(self, option.name)) for option in fields(self))
+        return {
+            option.name: list(value) if option.metadata.get("repeated") else as_typed(value)
+            for option, value in values
+            if value != option.default and not option.metadata.get("incidental")
+        }
+
     def command(self, data: str) -> str:
-        """The `ktrack run` that has these options."""
-        words = ["ktrack run", shlex.quote(data)]
-        for option in fields(self):
-            value = getattr(self, option.name)
-            if value != option.default and not option.metadata.get("incidental"):
-                each = value if option.metadata.get("repeated") else [as_typed(value)]
-                words += [flag(option.name, one) for one in each]
-        return " ".join(words)
+        """What repeats the sweep: `ktrack run`, or Python for a frame."""
+        given = self.given().items()
+        if data == FRAME:
+            return f"tracker.run({', '.join([data, *(f'{name}={v!r}' for name, v in given)])})"
+        words = (
+            flag(name, one) for name, v in given for one in (v if isinstance(v, list) else [v])
+        )
+        return " ".join(["ktrack run", shlex.quote(data), *words])
 
 
 def as_typed(value: object) -> object:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import TypeAlias, cast
 
@@ -38,6 +39,29 @@ def codes(given: object, option: str) -> tuple[str, ...]:
     """Values that mean "missing". Never split, because a comma may be a decimal one."""
     values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     return tuple(sorted({str(value).strip() for value in values}))
+
+
+def tags(given: object, option: str) -> tuple[str, ...]:
+    """From `KEY=VALUE`, several of those, or a mapping."""
+    if isinstance(given, Mapping):
+        given = [f"{key}={value}" for key, value in given.items()]
+    listed = [given] if isinstance(given, str) else list(map(str, cast(Iterable[object], given)))
+    for each in listed:  # MLflow takes no other keys
+        if not re.fullmatch(r"(?s)\w[\w .-]{0,99}=.{0,1000}", each):
+            raise KtrackError(
+                f"{spell(option)}: write KEY=VALUE, with a key of letters, digits, spaces and . _ -"
+            )
+    return tuple(listed)
+
+
+def rate(given: str | float, option: str) -> float:
+    """A share, from `1%` or `0.01`."""
+    text = str(given).strip()
+    with suppress(ValueError):
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if 0 < share <= 0.5:
+            return share
+    raise KtrackError(f"{spell(option)}: cannot use '{text}'. Give a share up to 50%, such as 1%.")
 
 
 def separator(given: str, option: str) -> str:

@@ -57,6 +57,8 @@ class Recipe:
     distilled: bool = False  # the projection was fitted to groups
     # How the table is read.
     missing: tuple[str, ...]
+    query: str | None = None  # derives columns, also for new rows
+    dialect: str | None = None  # of the query, if a database ran it
     notations: dict[str, Notation] = field(default_factory=dict)
     codes: dict[str, tuple[float, ...]] = field(default_factory=dict)  # a column's own "missing"
     elements: dict[str, tuple[str, int]] = field(default_factory=dict)  # their list and place

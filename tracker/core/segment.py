@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+ARRIVED, DEPARTED, UNLABELLED = "arrived", "departed", "no segment"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Segment:
@@ -21,6 +23,13 @@ class Segment:
     truth: dict[str, int] | None
     centroid: list[float]
     name: str | None = None
+    rule: str | None = None
+    rule_precision: float | None = None
+    rule_coverage: float | None = None
+    outcome: float | None = None
+    outcome_low: float | None = None
+    outcome_high: float | None = None
+    earlier: dict[str, int] | None = None  # rows by their segment in the sweep aligned with
 
     @property
     def number(self) -> int:
@@ -58,3 +67,29 @@ class Sample:
 
     def plotted(self, k: int) -> list[int]:
         return self.labels[k][: len(self.x)]
+
+
+@dataclass(frozen=True)
+class Move:
+    """The rows that went from one segment to another between two tables."""
+
+    was: str  # a segment's number, ARRIVED or UNLABELLED
+    now: str  # a segment's number, DEPARTED or UNLABELLED
+    size: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moves:
+    k: int
+    old: str
+    new: str
+    counts: list[Move]
+
+    def sides(self) -> tuple[list[str], list[str]]:
+        """The old and the new values, segments first."""
+        old, new = {each.was for each in self.counts}, {each.now for each in self.counts}
+        numbers = sorted((each for each in old | new if each.isdecimal()), key=int)
+        return (
+            [*numbers, *[UNLABELLED] * (UNLABELLED in old), ARRIVED],
+            [*numbers, *[UNLABELLED] * (UNLABELLED in new), DEPARTED],
+        )

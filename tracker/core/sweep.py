@@ -4,16 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from tracker.core.candidate import Candidate
 from tracker.core.curve import Evidence, Point, Survey, curve_of
+from tracker.core.detector import Detector
+from tracker.core.identity import digest
 from tracker.core.recipe import Recipe
 from tracker.core.run import Run
-from tracker.core.segment import Profile, Sample, Segment
+from tracker.core.segment import Moves, Profile, Sample, Segment
 from tracker.core.verdict import InitComparison, Verdict
 
-Role: TypeAlias = Literal["feature", "id", "describe", "truth", "weight", "set aside"]
+Role: TypeAlias = Literal["feature", "id", "describe", "truth", "weight", "outcome", "set aside"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Grid:
     algorithm: str
     max_iter: int
     aligned: bool = False
+    outcome: str | None = None  # what is averaged: the column, or `column = value`
+    outcome_is_share: bool = False
 
     @property
     def plain(self) -> dict[str, str]:
@@ -61,6 +65,11 @@ class Plan:
     probe: list[float]
     lumpiness: float | None  # see `numerics.evidence.blob`
     command: str
+    location: str | None  # the file or database, without a password
+    given: dict[str, Any] | None  # the options that were given
+    git_commit: str | None
+    tags: dict[str, str]
+    note: str | None
     versions: dict[str, str]
     planned_runs: int
 
@@ -78,6 +87,8 @@ class Outcome:
     profiles: list[Profile]
     sample: Sample
     verdict: Verdict
+    detector: Detector | None
+    decision: "Decision | None"  # inherited from the sweep aligned with
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +98,9 @@ class Sweep(Plan):
     uid: str
     created_at: datetime
     finished_at: datetime | None
+
+    def state(self, decisions: int) -> str:
+        return digest(self.uid, decisions, self.tags, self.note)[:16]
 
     @property
     def resume_hint(self) -> str:
@@ -114,6 +128,8 @@ class History:
     decisions: list[Decision]  # oldest first
     sample: Callable[[], Sample]
     profiles: Callable[[int], list[Profile]]
+    detector: Callable[[], Detector | None]
+    moves: Moves | None  # the latest
 
     @cached_property
     def curve(self) -> dict[int, Point]:
@@ -124,6 +140,11 @@ class History:
         names = next((each.names for each in reversed(self.decisions) if each.k == k), {})
         found = sorted((c for c in self.clusters if c.k == k and c.segment), key=lambda c: c.number)
         return [replace(each, name=names.get(str(each.segment))) for each in found]
+
+    @property
+    def state(self) -> str:
+        """Changes with everything that can be added to a finished sweep."""
+        return digest(self.sweep.state(len(self.decisions)), self.moves)
 
     def outliers(self, k: int) -> list[Segment]:
         return [each for each in self.clusters if each.k == k and each.segment is None]

@@ -15,7 +15,7 @@ from tracker.core.recipe import Recipe
 from tracker.core.sweep import Role
 from tracker.data import scaling
 from tracker.data.prepare import fit_recipe
-from tracker.data.table import TEXT, UNRELATED, Column, Table
+from tracker.data.table import IDLE, TEXT, UNRELATED, Column, Table
 from tracker.data.transformer import Transformer
 
 _ROWS, _MOST_PARTNERS = 2_000, 1_000
@@ -45,7 +45,7 @@ def admit(table: Table, *, choosing: bool) -> Table:
 
 def without_text(table: Table) -> Table:
     texts = {name for name, column in table.features.items() if column.numbers is None}
-    return _with(table, texts, "describe", "the numbers alone give the same segments")
+    return _with(table, texts, "describe", IDLE)
 
 
 def encoded(table: Table, recipe: Recipe | None = None) -> tuple[Floats, Ints]:

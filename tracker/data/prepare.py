@@ -2,12 +2,13 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from tracker.core.arrays import Floats, sample_rows
 from tracker.core.limits import check_table
-from tracker.core.recipe import Recipe
+from tracker.core.recipe import Feature, Recipe
 from tracker.core.sweep import ColumnRole
 from tracker.data import gaps, scaling
 from tracker.data.table import EMBEDDING, Column, Table
@@ -59,16 +60,29 @@ def fit_recipe(table: Table, method: str) -> Recipe:
     features = tuple(feature for own in fitted.values() for feature in own)
     if not 0 < sum(feature.deviation**2 for feature in features) * len(table) < 1e290:
         raise KtrackError(f"The features of {table.label} do not vary, or are too large to square.")
+    return _completed(table, features, method=method, unit_length=method == "cosine")
+
+
+def carried_over(recipe: Recipe, table: Table) -> Recipe:
+    """The same space, with the fences, donors and spellings of this table."""
+    features = (scaling.remeasured(each, table.features[each.column]) for each in recipe.features)
+    kept = ("method", "unit_length", "projection", "distilled")
+    return _completed(table, tuple(features), **{name: getattr(recipe, name) for name in kept})
+
+
+def _completed(table: Table, features: tuple[Feature, ...], **space: Any) -> Recipe:
+    used = table.features
     lists = {column.element[0] for column in used.values() if column.element}
     whole = [feature.name for feature in features] == [column.name for column in table.columns]
     recipe = Recipe(
-        method=method,
+        **space,
         features=features,
-        donors=[[0.0] * len(features)],
+        donors=[],
         most_gaps=table.most_gaps,
-        unit_length=method == "cosine",
         missing=table.missing,
-        notations={name: column.notation for name, column in used.items() if column.notation},
+        query=table.query,
+        dialect=table.dialect,
+        notations={c.name: c.notation for c in table.columns if c.notation} | table.notations,
         codes={name: column.codes for name, column in used.items() if column.codes},
         elements={c.name: c.element for c in table.columns if c.element and c.element[0] in lists},
         as_written={

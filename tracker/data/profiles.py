@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -11,6 +10,7 @@ from tracker.core.arrays import Flags, Floats, Ints, Labels
 from tracker.core.limits import FEWEST_ROWS_KEPT
 from tracker.core.segment import Profile
 from tracker.data import scaling
+from tracker.data.descriptions import Series, Wording
 from tracker.data.io import dates
 from tracker.data.table import EMBEDDING, Column, Table
 
@@ -19,17 +19,8 @@ _MOST_VALUES = 50
 _SHOWN_VALUES = 12
 # Wider tables keep, for each k, the columns that tell its clusters apart best.
 _MOST_COLUMNS = 64
-# A mean this many deviations from the overall mean is worth a word.
-_NOTABLE, _STRIKING = 0.4, 2.0
 # A cluster can lie this far out only if it has at most a tenth of the rows.
 _FAR = 3.0
-
-
-class _Series(NamedTuple):
-    column_name: str
-    value: str  # for text: the value whose share this series is
-    kind: Literal["number", "date", "share"]
-    is_feature: bool
 
 
 def sample_size(table: Table) -> int:
@@ -47,6 +38,7 @@ class Profiler:
         # Effects are measured within the fences, or a few outliers would flatten them all.
         self.fenced = np.reshape([_fenced(values) for values in self.values], self.values.shape)
         self.mean, self.deviation = self._moments(np.ones(len(rows), bool))
+        self.wording = Wording(self.series, self.values, self.is_embedding)
 
     def _moments(self, rows: Flags) -> tuple[Floats, Floats]:
         values, weights = self.fenced[:, rows], None if self.weights is None else self.weights[rows]
@@ -81,11 +73,7 @@ class Profiler:
         far = np.abs(effects).max(axis=1, initial=0) > _FAR
         mean, deviation = self._moments(~far[labels]) if far.any() else (self.mean, self.deviation)
         effects = np.where(far[:, None], effects, np.nan_to_num((means - mean) / deviation))
-        # A column on which some segments are high and others low has a middle worth naming.
-        real = effects[list(numbers)]
-        spans = (real.max(axis=0) >= _NOTABLE) & (real.min(axis=0) <= -_NOTABLE)
-        middle = spans & (stats[:, 4] - stats[:, 2] < deviation)
-        return [self._words(*each) for each in zip(effects, means, middle, strict=True)], profiles
+        return self.wording.describe(effects, stats, deviation, list(numbers)), profiles
 
     def _profile(self, k: int, number: int, at: int, stats: Floats, effect: float) -> Profile:
         series, (count, mean, *spread) = self.series[at], stats.tolist()
@@ -95,25 +83,6 @@ class Profiler:
             k=k, segment=number, position=at, **series._asdict(),
             n_rows=int(count), mean=mean, q1=q1, median=median, q3=q3, effect=effect,
         )  # fmt: skip
-
-    def _words(self, effects: Floats, means: Floats, middle: Flags) -> str:
-        phrases: dict[str, tuple[int, str]] = {}
-        for j in np.argsort(-np.abs(effects), kind="stable"):
-            series, effect = self.series[j], effects[j]
-            name, notable = series.column_name, abs(effect) >= _NOTABLE
-            if len(phrases) == 3 or not (series.is_feature or self.is_embedding):
-                continue
-            if series.kind == "number" and notable:
-                degree = "very " if abs(effect) > _STRIKING else ""
-                phrases[name] = j, f"{degree}{'high' if effect > 0 else 'low'} {name}"
-            elif series.kind == "number" and middle[j]:
-                phrases[name] = j, f"middle {name}"
-            elif series.kind == "share" and effect >= _NOTABLE:
-                how = "mostly" if means[j] > 0.5 else "often"
-                phrases.setdefault(name, (j, f"{name} {how} {series.value}"))
-        otherwise = "similar embeddings" if self.is_embedding else "close to the average"
-        # In the table's order, so that descriptions can be read down a column.
-        return ", ".join(phrase for _, phrase in sorted(phrases.values())) or otherwise
 
 
 def categories(column: Column, limit: int) -> tuple[list[str], Ints]:
@@ -129,19 +98,19 @@ def categories(column: Column, limit: int) -> tuple[list[str], Ints]:
     return encoded.dictionary.take(order[:limit]).to_pylist(), ranks[codes]
 
 
-def _series(column: Column, rows: Ints) -> Iterator[tuple[_Series, Floats]]:
+def _series(column: Column, rows: Ints) -> Iterator[tuple[Series, Floats]]:
     is_feature = column.role == "feature"
     numbers = None if column.numbers is None else column.numbers[rows]
     text = None if column.text is None else column.text.take(rows)
     if column.is_date and not is_feature:
         numbers, text = dates.days(text), None
     if numbers is not None and not np.isnan(numbers).all():
-        yield _Series(column.name, "", "date" if column.is_date else "number", is_feature), numbers
+        yield Series(column.name, "", "date" if column.is_date else "number", is_feature), numbers
     elif text is not None:
         values, codes = categories(Column(column.name, column.role, "", text=text), _SHOWN_VALUES)
         if is_feature or codes.max() < min(_MOST_VALUES, len(rows) / 3):
             for code, value in enumerate(values):
-                yield _Series(column.name, value, "share", is_feature), (codes == code) * 1.0
+                yield Series(column.name, value, "share", is_feature), (codes == code) * 1.0
 
 
 def _fenced(values: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """What each column is for: a feature, an id, something that describes segments, or nothing."""
 
-import re
 from collections import defaultdict
 from dataclasses import replace
 
@@ -11,14 +10,24 @@ import pyarrow.compute as pc
 from tracker.core.arrays import Floats, sample_rows
 from tracker.core.limits import FEWEST_ROWS_KEPT, check_table
 from tracker.core.options import Options
-from tracker.core.sweep import Role
-from tracker.data import embeddings, scaling
+from tracker.core.sweep import Plan, Role
+from tracker.data import embeddings, naming, scaling
 from tracker.data.gaps import likely_codes
 from tracker.data.io import dates, layout, totals
 from tracker.data.io.cells import as_text, matches
 from tracker.data.io.numbers import NumberReader, is_typed_number
 from tracker.data.io.source import Source
-from tracker.data.table import CONSTANT, EMBEDDING, INDEX, PREDICTED, TEXT, Column, Names, Table
+from tracker.data.table import (
+    ADDED,
+    CONSTANT,
+    EMBEDDING,
+    INDEX,
+    PREDICTED,
+    TEXT,
+    Column,
+    Names,
+    Table,
+)
 from tracker.errors import KtrackError, spell, suggestion
 from tracker.system.files import path_digest
 
@@ -28,48 +37,23 @@ _OPTIONS: dict[Role, str] = {
     "id": "id",
     "truth": "truth",
     "weight": "weight",
+    "outcome": "outcome",
 }
 
-_THINGS = (
-    "account|acct|card|case|client|cust|customer|employee|invoice|item|member|order|passenger|"
-    "patient|person|policy|product|record|respondent|row|sample|serial|session|store|student|"
-    "subject|ticket|transaction|user"
-)
-# Matched against a name's lower-case words, joined by spaces.
-_ID_NAME = re.compile(
-    rf"(.* )?(id|uuid|guid|sku|ssn)( \d+)?|id \w+|unnamed \d+|\w+nummer|"
-    rf"({_THINGS}) ?(id|no|nr|num|number|code|key|ref)"
-)
-_ID_NAME_IF_UNIQUE = re.compile(rf"{_THINGS}|(.* )?(code|key)|no|nr|idx|index")
-_CODE_NAME = re.compile(r"(.* )?(zip|(zip|post|postal|pin) ?code|phone( no| number)?|timestamp)")
-# Whole numbers under these names stand for kinds or places, not for amounts.
-_KIND_NAME = re.compile(
-    r"(?!.* (of|by|per|in) )(.* )?(code|cd|type|category|region|district|county|country|state"
-    r"|department|channel|fips|naics|stratum|psu)( no| number)?"
-    r"|(post|postal|zip) (area|zone|sector)"
-)
-_LABEL_NAME = re.compile(r"(true |ground )?(class|label|target|cluster|truth|outcome)( label)?")
-# A plain `weight` is as likely measured, in kilograms.
-_WEIGHT_NAME = re.compile(
-    r"(.* )?(sampling|survey|design|person|household|hh|population|raking|stratification"
-    r"|respondent|freq|frequency) ?(weight|wgt|wt)s?|sample weights?|fnlwgt|p ?weight"
-    r"|perwt|hhwt|pwgtp|wtss\w*|wt(int|mec) .*"
-)
 _MOST_CLASSES = 100
-_DATE_NAME = re.compile(r"year|(.* )?date")
-_MOMENT_NAME = re.compile(
-    r"(.* )?(date|datum|dt|dob|born|day|since|signup|joined|created|updated|opened|hired)( .*)?"
-)
 
 
-def read_table(source: Source, options: Options) -> Table:
-    raw, reader = source.read(), NumberReader(options, source.separator, source.units)
+def read_table(source: Source, options: Options, like: Plan | None = None) -> Table:
+    """`like` is a sweep whose notations hold here too, and its roles unless options differ."""
+    learned = like.recipe.notations if like else None
+    raw, reader = source.read(), NumberReader(options, source.separator, source.units, learned)
     reader.survey(dict(zip(raw.column_names, raw.columns, strict=True)))
     raw, notes = _without_totals(raw, reader)
     if raw.num_rows < 2 or raw.num_columns == 0:
         raise KtrackError(f"{source.label} has {'only one row' if len(raw) == 1 else 'no rows'}.")
     names = raw.column_names
     named = _named_roles(options, Names(names))
+    named = _inherited(like, Names(names), named) | named if like else named
     cells, elements = _with_elements(raw, named)
     del raw  # so that each column's memory is freed once it is converted
     columns = []
@@ -108,6 +92,9 @@ def read_table(source: Source, options: Options) -> Table:
         source.notes() + notes + layout.failed_notes(reader.failed) + _code_notes(columns),
         np.flatnonzero(present).astype(float) + 1,
         options.missing,
+        source.query,
+        source.dialect,
+        source.notations,
     )
 
 
@@ -157,6 +144,17 @@ def _in_order(columns: list[Column], named: dict[str, Role]) -> list[Column]:
     return [next(wanted) if named.get(c.name) == "feature" else c for c in columns]
 
 
+def _inherited(like: Plan, names: Names, named: dict[str, Role]) -> dict[str, Role]:
+    """Ids are found again by themselves, and an option replaces the columns that had its role."""
+    kinds = {"feature", "truth", "weight", "outcome"} - set(named.values())
+    lists = {name: column for name, (column, _) in like.recipe.elements.items()}
+    roles = (
+        each for each in like.roles if each.role in kinds or each.reason in ("--id", "--ignore")
+    )
+    found = ((names.find(lists.get(each.column, each.column)), each.role) for each in roles)
+    return {name: role for name, role in found if name}
+
+
 def _named_roles(options: Options, names: Names) -> dict[str, Role]:
     roles: dict[str, Role] = {}
     longest = 1 + max(name.count(",") for name in names.all)
@@ -177,11 +175,6 @@ def _named_roles(options: Options, names: Names) -> dict[str, Role]:
     return roles
 
 
-def _words(name: str) -> str:
-    apart = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    return " ".join(re.findall(r"[^\W\d_]+|\d+", apart)).lower()
-
-
 def _classify(
     name: str,
     cells: pa.ChunkedArray,
@@ -191,9 +184,9 @@ def _classify(
     may_be_feature: bool,
 ) -> Column:
     """The role that a column's name and content suggest."""
-    words = _words(name)
-    is_id = bool(_ID_NAME.fullmatch(words)) and named != "feature"
-    is_code = bool(_CODE_NAME.fullmatch(words)) and named != "feature"
+    words = naming.words(name)
+    is_id = bool(naming.ID.fullmatch(words)) and named != "feature"
+    is_code = bool(naming.CODE.fullmatch(words)) and named != "feature"
     if not is_typed_number(cells.type):
         text = as_text(cells, reader.reading.missing)
         if dates.are_dates(text):
@@ -219,16 +212,16 @@ def _classify(
     whole = not np.any(values[:1_000] % 1 > 0)
     if is_id and whole:
         return Column(name, "id", "named as an id", values)
-    is_kind = whole and named is None and _KIND_NAME.fullmatch(words)
+    is_kind = whole and named is None and naming.KIND.fullmatch(words)
     if is_code or is_kind:
         return _classify_text(name, as_text(cells, reader.reading.missing), is_id, "codes")
     if whole and (sign := _identifies_rows(words, values, position)):
         return Column(name, "id", sign, values)
     # A spreadsheet counts days from 1900; these are the years 1954 to 2064.
-    is_serial = _MOMENT_NAME.fullmatch(words) and not np.any((values < 20_000) | (values > 60_000))
-    if is_serial or (_DATE_NAME.fullmatch(words) and whole and not np.any(values < 1_900)):
+    is_serial = naming.MOMENT.fullmatch(words) and not np.any((values < 20_000) | (values > 60_000))
+    if is_serial or (naming.DATE.fullmatch(words) and whole and not np.any(values < 1_900)):
         return Column(name, "describe", "a date", values)
-    if _WEIGHT_NAME.fullmatch(words) and not np.any(values < 0):
+    if naming.WEIGHT.fullmatch(words) and not np.any(values < 0):
         return Column(name, "describe", "a sampling weight, which --weight applies", values)
     return Column(name, "feature", "", values)
 
@@ -262,14 +255,14 @@ def _identifies_rows(words: str, values: Floats, position: int) -> str | None:
     counts = len(values) >= 10 and bool(np.all(np.diff(values) == 1))
     if counts and (values[0] in (0, 1) or (position == 0 and values[0] >= 1_000)):
         return "counts the rows"
-    if _ID_NAME_IF_UNIQUE.fullmatch(words) and len(np.unique(values)) == len(values) > 1:
+    if naming.ID_IF_UNIQUE.fullmatch(words) and len(np.unique(values)) == len(values) > 1:
         return "a different whole number in every row"
     return None
 
 
 def _in_context(column: Column, position: int, source: Source, names: list[str]) -> Column:
     """Numbers that their place or their type shows to be no measurement."""
-    is_label = _LABEL_NAME.fullmatch(_words(column.name))
+    is_label = naming.LABEL.fullmatch(naming.words(column.name))
     if is_label and column.reason == TEXT:
         return replace(column, reason="class labels")
     if column.role not in ("feature", "id") or column.numbers is None:
@@ -285,15 +278,15 @@ def _in_context(column: Column, position: int, source: Source, names: list[str])
         return replace(column, role="id", reason=INDEX)
     if column.name in source.categorical:
         return Column(column.name, "describe", TEXT, text=column.labels())
-    if column.name in PREDICTED and all(name in names for name in PREDICTED):
+    if column.name in ADDED and all(name in names for name in PREDICTED):
         return replace(column, role="set aside", reason="added by `predict`")
     return column
 
 
 def _settle(column: Column, named: Role | None, features_named: bool) -> Column:
     """Apply the user's word, and set aside what holds no information."""
-    if named == "truth" and column.gaps().all():
-        raise KtrackError(f"{spell('truth')}: column '{column.name}' is empty.")
+    if named in ("truth", "outcome") and column.gaps().all():
+        raise KtrackError(f"{spell(named)}: column '{column.name}' is empty.")
     if named == "weight" and (column.numbers is None or np.any(column.numbers < 0)):
         raise KtrackError(f"{spell('weight')}: '{column.name}' must hold numbers, none negative.")
     if named is not None and named != "feature":

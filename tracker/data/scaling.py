@@ -1,6 +1,7 @@
 """Fitting one column: its indicators if it is text, else how its numbers are scaled."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -56,6 +57,24 @@ def fit(column: Column, method: str, weights: Floats | None) -> list[Feature]:
             column.name, None, bounds, unit, center, scale, *moments, 1 - len(values) / len(present)
         )
     ]
+
+
+def remeasured(feature: Feature, column: Column) -> Feature:
+    """On the same scale, but with this column's fences and moments."""
+    if feature.category is not None:
+        same = next(
+            (each for each in indicators(column) if each.category == feature.category), None
+        )
+        return same or replace(feature, mean=0.0, deviation=0.0)
+    assert column.numbers is not None
+    if not len(values := column.numbers[~column.gaps()]):
+        return replace(feature, missing=1.0)
+    bounds, missing = feature.fences and fences(values), 1 - len(values) / len(column)
+    values = values.clip(*bounds) if bounds else values
+    values = np.arcsinh(values / feature.log_unit) if feature.log_unit else values
+    values = (values - feature.center) / feature.scale
+    mean, deviation = float(values.mean()), float(values.std())
+    return replace(feature, fences=bounds, missing=missing, mean=mean, deviation=deviation)
 
 
 def quartiles(values: Floats, weights: Floats | None) -> Floats:

@@ -13,8 +13,10 @@ from tracker.core.sweep import Role
 from tracker.data.io.cells import as_text, numeric_codes
 
 PREDICTED = ("segment", "distance", "outlier")
+ADDED = (*PREDICTED, "segment_name", "anomaly_score", "reason")
 # Reasons for a role that later steps act on.
 INDEX, TEXT, EMBEDDING = "an unnamed index", "text", "an embedding"
+IDLE = "the numbers alone give the same segments"
 CONSTANT, UNRELATED = "constant", "discrete, and unrelated to the other columns"
 
 
@@ -70,6 +72,9 @@ class Table:
     notes: list[str]
     row_numbers: Floats  # from 1, in the table as it was given
     missing: tuple[str, ...]  # the values that were read as gaps
+    query: str | None
+    dialect: str | None
+    notations: dict[str, Notation]  # of the columns that the query read
     most_gaps: int = 0  # that a row may have; set with the rows that are left out
 
     def with_role(self, role: Role) -> list[Column]:

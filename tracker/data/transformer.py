@@ -39,7 +39,7 @@ class Transformer:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self.scaling, self.placing = recipe, _scaling(recipe), _placing(recipe)
         self.lookups = {
-            column: _lookup(categories, recipe.missing)
+            column: lookup(categories, recipe.missing)
             for column, categories in recipe.columns.items()
             if categories
         }
@@ -120,7 +120,7 @@ def _placing(recipe: Recipe) -> list[Step]:
     return steps
 
 
-def _lookup(categories: list[str], missing: tuple[str, ...]) -> Lookup:
+def lookup(categories: list[str], missing: tuple[str, ...]) -> Lookup:
     """A value that the sweep saw means itself; then come its other spellings, then the gaps."""
     own = dict(zip(categories, np.eye(len(categories)), strict=True))
     gap = np.full(len(categories), np.nan)

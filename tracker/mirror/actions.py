@@ -75,7 +75,7 @@ class Actions:
         """The sweep, and whether MLflow may lack anything of it."""
         sweep, decisions = reads.sweep_state(self.store, sweep_id)
         parent = self._parent(sweep)
-        current = parent and parent.finished and parent.state == records.state(sweep, decisions)
+        current = parent and parent.finished and parent.state == sweep.state(decisions)
         return sweep, not (current or (parent and parent.deleted))
 
     def _parent(self, sweep: Sweep) -> Found | None:
@@ -101,10 +101,10 @@ class Actions:
 
         if finish and sweep.finished_at:
             analysis = analyse(reads.history(self.store, sweep.id))
-            if not sweep.options.quick:
+            if output.is_wanted(sweep, self.settings):
                 self.mlflow.upload(parent_id, output.kept(analysis, self.settings).parent)
             record = records.finished_parent(analysis, output.description(analysis))
-            state = records.state(sweep, len(analysis.history.decisions))
+            state = analysis.sweep.state(len(analysis.history.decisions))
             # The state goes last: it says that everything else is there.
             for each in record, replace(record, metrics=[], tags={STATE: state}, dataset=None):
                 write([each], {sweep.uid: Found(sweep.uid, parent_id, False, False)})

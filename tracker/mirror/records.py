@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -10,7 +11,6 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from tracker.core.candidate import Candidate
 from tracker.core.curve import EVIDENCE
-from tracker.core.identity import digest
 from tracker.core.run import MEASURES, Run, Start
 from tracker.core.sweep import Analysis, Sweep
 
@@ -31,6 +31,7 @@ VIEW_STATE = {
         *(f"tags.`{name}`" for name in ("ktrack.sweep", "verdict.structure")),
     ],
 }
+_RESERVED = r"(mlflow|ktrack|verdict|criterion|chosen)\b"
 # What MLflow accepts.
 _LONGEST_PARAM, _LONGEST_TAG = 6_000, 5_000
 _CURVES = "inertia", "bcss", "explained", "silhouette", "calinski_harabasz", "davies_bouldin", "bic"
@@ -144,6 +145,12 @@ def finished_parent(analysis: Analysis, description: str) -> Record:
     tags = {
         "mlflow.note.content": description,
         "ktrack.command": sweep.command,
+        "ktrack.note": sweep.note or "",
+        "ktrack.fingerprint": sweep.fingerprint,
+        "ktrack.options": json.dumps(sweep.given, ensure_ascii=False),
+        "ktrack.versions": json.dumps(sweep.versions),
+        "ktrack.source": sweep.location or "",
+        "mlflow.source.git.commit": sweep.git_commit or "",
         "verdict": verdict.headline,
         "verdict.k": verdict.k,
         "verdict.finest": verdict.finest or "none",
@@ -162,14 +169,11 @@ def finished_parent(analysis: Analysis, description: str) -> Record:
         metrics += _metrics(each, ("agreement", "votes"), f"vote.{each.recipe}.{{}}", each.k)
     if analysis.recipe_reason:
         tags["verdict.recipe"] = analysis.recipe_reason
-    texts = base.tags | {name: str(value)[:_LONGEST_TAG] for name, value in tags.items()}
+    # A user's tag never takes the place of one that ktrack or MLflow relies on.
+    own = {f"tag.{key}" if re.match(_RESERVED, key) else key: v for key, v in sweep.tags.items()}
+    texts = own | base.tags | {name: str(v)[:_LONGEST_TAG] for name, v in tags.items() if v != ""}
     ended = _milliseconds(sweep.finished_at or sweep.created_at)
     return replace(base, ended=ended, tags=texts, metrics=metrics)
-
-
-def state(sweep: Sweep, decisions: int) -> str:
-    """Changes whenever a finished sweep's parent needs to be written again."""
-    return digest(sweep.uid, decisions)[:16]
 
 
 def _metrics(

@@ -15,27 +15,19 @@ def usable_cores() -> int:
 
 
 def in_parallel(
-    work: Callable[[_Item], _Result], items: Iterable[_Item], workers: int
+    work: Callable[[_Item], _Result], items: Iterable[_Item], workers: int, ahead: int = 4
 ) -> Iterator[_Result]:
-    """Results in the order of the items, running only a little ahead of the consumer."""
+    """Results in the order of the items, running only `ahead` items per worker before the
+    consumer."""
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[_Result]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) >= 4 * workers:
+            if len(pending) > ahead * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         # Not waiting lets Ctrl-C through while a long fit is still running.
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def ahead(items: Iterator[_Item]) -> Iterator[_Item]:
-    """The same items, each made while the consumer works on the one before."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
-            yield item

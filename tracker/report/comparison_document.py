@@ -2,6 +2,7 @@
 
 from typing import cast
 
+from tracker.core.display import percent
 from tracker.core.sweep import Comparison
 from tracker.report import tables
 from tracker.report.blocks import Block, Chart, Document, Gallery, Table, Text
@@ -91,7 +92,7 @@ def _verdicts(compared: Comparison) -> Table:
             f"{analysis.chosen_k}{' (chosen)' if analysis.decision else ''}",
             analysis.verdict.structure,
             "" if best.stability is None else f"{best.stability:.2f}",
-            tables.percent(best.smallest_cluster / analysis.sweep.n_rows),
+            percent(best.smallest_cluster / analysis.sweep.n_rows),
             "" if verdict.init_p_value is None else "tie" if verdict.init_tie else verdict.init,
             *[tables.precise(best.inertia)] * _one_matrix(compared),
         ])  # fmt: skip

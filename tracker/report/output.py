@@ -19,10 +19,15 @@ def folder_of(sweep: Sweep, settings: Settings) -> Path:
     return settings.reports / f"{sweep.id}-{slug}"
 
 
+def is_wanted(sweep: Sweep, settings: Settings) -> bool:
+    """A quick sweep has a report only once somebody has asked for one."""
+    return not sweep.options.quick or folder_of(sweep, settings).exists()
+
+
 def kept(analysis: Analysis, settings: Settings) -> Path:
     """The sweep's own report, with its charts beside it, written again only if out of date."""
     path = folder_of(analysis.sweep, settings) / "report.html"
-    state = digest(analysis.sweep.uid, len(analysis.history.decisions), library_versions())
+    state = digest(analysis.history.state, library_versions())
     if not (path.exists() and state in path.read_text(encoding="utf-8")):
         built = document(analysis)
         # Drafts stay out of the folder, which another process may be sending to MLflow.

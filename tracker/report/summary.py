@@ -4,8 +4,10 @@ from dataclasses import asdict
 from typing import Any
 
 from tracker.core import candidate
+from tracker.core.segment import ARRIVED, DEPARTED, UNLABELLED, Moves
 from tracker.core.sweep import Analysis, Comparison
 
+_PROVENANCE = "command", "fingerprint", "versions", "git_commit", "tags", "note"
 _INTERNAL = {"valleys", "cluster", "x", "y", "silhouettes", "centroid"}
 
 
@@ -44,6 +46,10 @@ def of_sweep(analysis: Analysis) -> dict[str, Any]:
         "features": list(sweep.recipe.columns),
         "columns": [asdict(role) for role in sweep.roles],
         "notes": analysis.cautions + analysis.notes,
+        "outcome": sweep.options.outcome,
+        "source": sweep.location,
+        "options": sweep.given,
+        **{name: getattr(sweep, name) for name in _PROVENANCE},
         "chosen_k": analysis.chosen_k,
         "decisions": [asdict(decision) for decision in history.decisions],
         "segments": [_public(segment) for segment in history.segments(verdict.k)],
@@ -62,6 +68,20 @@ def of_comparison(comparison: Comparison) -> dict[str, Any]:
         "init_tie": comparison.inits.tie,
         "init_reason": comparison.inits.reason,
     }
+
+
+def of_moves(moves: Moves) -> dict[str, Any]:
+    totals = dict.fromkeys(("stayed", "moved", ARRIVED, DEPARTED, UNLABELLED), 0)
+    for each in moves.counts:
+        special = (kind for kind in (ARRIVED, DEPARTED, UNLABELLED) if kind in (each.was, each.now))
+        totals[next(special, "stayed" if each.was == each.now else "moved")] += each.size
+
+    def side(value: str) -> int | str:
+        return int(value) if value.isdecimal() else value
+
+    counts = [{"from": side(m.was), "to": side(m.now), "rows": m.size} for m in moves.counts]
+    totals["without_segment"] = totals.pop(UNLABELLED)
+    return {"k": moves.k, "old": moves.old, "new": moves.new, **totals, "moves": counts}
 
 
 def _public(value: object) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tracker.core.display import percent
 from tracker.core.recipe import SCALES, Recipe
 from tracker.core.sweep import Analysis
 from tracker.report import tables
@@ -46,7 +47,7 @@ def opening(analysis: Analysis) -> Document:
         Bar(
             tables.segment_label(segment),
             segment.description,
-            f"{segment.size:,} ({tables.percent(segment.share)})",
+            f"{segment.size:,} ({percent(segment.share)})",
             segment.share / largest,
             colour(segment.number),
         )

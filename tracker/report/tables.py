@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from typing import Any, TypeVar
 
 from tracker.core import candidate
+from tracker.core.display import number, percent
 from tracker.core.segment import Profile, Segment
 from tracker.core.sweep import Analysis
 from tracker.core.verdict import InitComparison
@@ -15,29 +16,15 @@ from tracker.report.blocks import Block, Table, Text
 _Row = TypeVar("_Row")
 
 
-def number(value: float) -> str:
-    """Enough digits to compare, and no exponent for the sizes that people meet."""
-    size = abs(value)
-    if size >= 1e12 or 0 < size < 1e-3:
-        return f"{value:.3g}"
-    if size >= 1_000:
-        return f"{value:,.0f}" if size >= 10_000 else f"{value:.0f}"
-    return f"{value:.3g}" if size >= 1 or size == 0 else f"{value:.2g}"
-
-
 def precise(value: float) -> str:
     return f"{value:,.3f}" if 0.1 <= value < 1e4 else number(value)
-
-
-def percent(share: float) -> str:
-    return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
 
 
 def segment_label(segment: Segment) -> str:
     return f"{segment.segment} {segment.name}" if segment.name else str(segment.segment)
 
 
-def _table(
+def table_of(
     rows: Sequence[_Row], columns: dict[str, tuple[Callable[[_Row], Any], Callable[[Any], str]]]
 ) -> Table:
     """Header → how to read a value, and how to write it. Columns without values are left out."""
@@ -56,7 +43,7 @@ def k_table(analysis: Analysis, most_rows: int | None = None, *, labels: bool = 
         picked[pick.k].append(pick.label if labels else name)
     telling = sorted(curve, key=lambda k: (not picked[k] and k != verdict.k, abs(k - verdict.k)))
     ks = sorted(telling[:most_rows])
-    table = _table([curve[k] for k in ks], {
+    table = table_of([curve[k] for k in ks], {
         "k": (lambda p: p.k, format),
         "inertia": (lambda p: p.inertia, precise),
         "explained": (lambda p: p.explained, "{:.1%}".format),
@@ -65,6 +52,7 @@ def k_table(analysis: Analysis, most_rows: int | None = None, *, labels: bool = 
         "agreement": (lambda p: p.agreement, "{:.2f}".format),
         "smallest": (lambda p: p.smallest_cluster, "{:,}".format),
         "ARI": (lambda p: p.adjusted_rand, "{:.3f}".format),
+        "outcome explained": (lambda p: p.outcome_explained, "{:.1%}".format),
         "picked by": (lambda p: ", ".join(picked[p.k]), str),
     })  # fmt: skip
     caption = f"{len(curve) - len(ks)} more k are in `--json` and the report."
@@ -76,7 +64,7 @@ def candidate_table(analysis: Analysis) -> Table:
     ranked = candidate.ranked(analysis.history.candidates)
     best = {each.recipe: each for each in reversed(ranked)}
     rows = [each for each in ranked if best[each.recipe] is each]
-    table = _table(rows, {
+    table = table_of(rows, {
         "recipe": (lambda c: c.recipe, str),
         "k": (lambda c: c.k, format),
         "agreement": (lambda c: c.agreement, "{:.3f}".format),
@@ -95,7 +83,7 @@ def criteria_table(analysis: Analysis) -> Table:
 def init_table(overall: InitComparison, at_k: InitComparison | None = None, k: int = 0) -> Table:
     """Over all k, with the inertias at one k beside it."""
     local = {row.init: row for row in (at_k or overall).table}
-    return _table(overall.table, {
+    return table_of(overall.table, {
         "init": (lambda row: row.init, str),
         "finds best": (lambda row: row.share_best, percent),
         "above best": (lambda row: row.mean_excess, "{:.2%}".format),
@@ -119,7 +107,7 @@ def init_by_k_table(analysis: Analysis) -> Table:
 
 
 def segment_table(analysis: Analysis, k: int) -> Table:
-    return _table(analysis.history.segments(k), {
+    return table_of(analysis.history.segments(k), {
         "segment": (segment_label, str),
         "rows": (lambda s: s.size, "{:,}".format),
         "share": (lambda s: s.share, percent),
@@ -188,7 +176,7 @@ def roles_table(analysis: Analysis) -> Table:
     groups = defaultdict(list)
     for row in analysis.sweep.roles:
         groups[row.role, row.reason].append(row.column)
-    order = ["feature", "id", "describe", "truth", "weight", "set aside"]
+    order = ["feature", "id", "describe", "truth", "weight", "outcome", "set aside"]
     rows = [
         [role, ", ".join(names), reason]
         for (role, reason), names in sorted(groups.items(), key=lambda g: order.index(g[0][0]))

@@ -5,42 +5,23 @@ from collections import Counter
 import numpy as np
 
 from tracker.core.arrays import Floats, Ints, Labels
+from tracker.core.detector import OUTLIER_RATE
 from tracker.selection.agreement import adjusted_rand
 
-OUTLIER_SHARE = 0.01
 # A smaller segment has too few rows to tell where its own farthest 1% begin.
 _ROWS_FOR_OWN_THRESHOLD = 200
 
 
-def numbers(
-    centers: Floats, real: Ints, labels: Labels, earlier: tuple[Ints, int] | None
-) -> dict[int, int]:
-    """Cluster → segment number.
-
-    Numbered along a fixed direction, which survives a refit better than an order by size, where
-    near ties are common. When aligning, a segment takes the number of the earlier one that it
-    shares most rows with, and a new segment a number not used before.
-    """
+def in_order(centers: Floats, real: Ints) -> list[int]:
+    """Along a fixed direction, which survives a refit better than an order by size, where near
+    ties are common."""
     along = centers[real] @ (np.arange(1, centers.shape[1] + 1) ** -1.5)
-    ordered = real[np.argsort(along, kind="stable")]
-    numbers: dict[int, int] = {}
-    if earlier is not None:
-        from scipy.optimize import linear_sum_assignment
-
-        width = earlier[1] + 1
-        pairs = labels.astype(np.int64) * width + earlier[0]
-        cells = np.bincount(pairs, minlength=len(centers) * width)
-        shared = cells.reshape(-1, width)[ordered, 1:]
-        matches = zip(*linear_sum_assignment(shared, maximize=True), strict=True)
-        numbers = {int(ordered[new]): int(old) + 1 for new, old in matches if shared[new, old]}
-    unmatched = (int(cluster) for cluster in ordered if cluster not in numbers)
-    first_free = 1 if earlier is None else earlier[1] + 1
-    return numbers | {cluster: number for number, cluster in enumerate(unmatched, first_free)}
+    return list(real[np.argsort(along, kind="stable")].tolist())
 
 
 def thresholds(labels: Labels, distances: Floats, sizes: Ints, real: Ints) -> list[float]:
     def far(rows: Floats) -> float:
-        return float(np.quantile(rows, 1 - OUTLIER_SHARE))
+        return float(np.quantile(rows, 1 - OUTLIER_RATE))
 
     small = sizes < _ROWS_FOR_OWN_THRESHOLD
     # Small segments pool their rows, each scaled by its own spread, so that a wide one is not

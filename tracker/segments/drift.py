@@ -18,13 +18,12 @@ class _Change(NamedTuple):
 class Drift:
     """Running sums of new rows' scaled values, to compare with the training rows'."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
+    def __init__(self, recipe: Recipe, rate: float) -> None:
+        self.recipe, self.rate = recipe, rate
         self.means = np.array([feature.mean for feature in recipe.features])
         self.sums, self.squares = np.zeros((2, len(self.means)))
         self.gaps = np.zeros(len(recipe.columns))
         self.rows = self.unlabelled = self.outliers = 0
-        self.notes: list[str] = []  # on how the file was read
 
     def add(self, matrix: Floats, gaps: Flags, usable: Flags, far: Flags) -> None:
         offsets = (matrix if usable.all() else matrix[usable]) - self.means
@@ -43,9 +42,10 @@ class Drift:
         named = "; ".join(f"'{name}' {changes[name].words}" for name in ranked[:_NAMED])
         count = f" in {len(ranked)} columns, most of all" * (len(ranked) > _NAMED)
         notes = [f"Drift{count}: {named}. Check units and spelling."] * bool(ranked)
-        if self.outliers > 0.05 * self.rows + 5:
+        if self.outliers > min(5 * self.rate, 0.6) * self.rows + 5:
             notes.append(
-                f"Drift: {self.outliers / self.rows:.0%} of rows are outliers; 1% is usual."
+                f"Drift: {self.outliers / self.rows:.0%} of rows are outliers; "
+                f"{self.rate * 100:g}% is usual."
             )
         return notes
 

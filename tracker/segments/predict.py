@@ -1,71 +1,148 @@
-"""Labelling a table, into a frame or a file."""
+"""Labelling a table, into a frame, a file or a database."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+import numpy as np
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from tracker.core.options import Reading
-from tracker.data.io.source import Source
-from tracker.data.io.sources import open_source
 from tracker.data.io.write import write
+from tracker.data.sources import open_source
 from tracker.data.table import PREDICTED
-from tracker.errors import KtrackError
-from tracker.numerics.threads import ahead
+from tracker.data.warehouse import tables
+from tracker.data.warehouse.database import Database
+from tracker.errors import KtrackError, spell
+from tracker.numerics.threads import in_parallel, usable_cores
+from tracker.segments.anomalies import Scored
 from tracker.segments.drift import Drift
-from tracker.segments.segmenter import Segmenter
+from tracker.segments.new_rows import Batch, NewRows, open_like
+from tracker.segments.segmenter import Placed, Segmenter
 from tracker.system.files import mode_of
 
-
-def to_file(segmenter: Segmenter, data: Any, reading: Reading, path: Path) -> Drift:
-    source, drift = open_source(data, reading), Drift(segmenter.recipe)
-    if source.path and path.exists() and path.samefile(source.path):
-        raise KtrackError(f"{path} is the input; write the labelled rows to another file.")
-    if path.is_file() and _is_unlabelled(path):
-        raise KtrackError(f"{path} is a table that `predict` did not write; write to another file.")
-    tables = segmenter.label(source, reading, drift)
-    if source.separator and path.suffix.lower() == ".parquet":
-        tables = (_with_numbers(table, segmenter, reading, source) for table in tables)
-    write(ahead(tables), path, mode_of(source.path))
-    return drift
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def to_frame(segmenter: Segmenter, data: Any, reading: Reading) -> tuple[pd.DataFrame, Drift]:
-    source, drift = open_source(data, reading), Drift(segmenter.recipe)
-    table = pa.concat_tables(segmenter.label(source, reading, drift))
-    if source.separator:
-        table = _with_numbers(table, segmenter, reading, source)
-    first = table.column_names.index("segment")
-    nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
-    added = table.select(range(first, table.num_columns)).to_pandas(types_mapper=nullable.get)
-    if isinstance(data, pd.DataFrame):
-        names = zip(data.columns, table.column_names, strict=False)
-        given = data.rename(columns={old: new for old, new in names if old in added})
-    else:
-        given = table.select(range(first)).to_pandas()
-    return pd.concat([given, added.set_axis(given.index)], axis=1), drift
+class Labelling:
+    def __init__(self, segmenter: Segmenter, data: Any, reading: Reading, rate: float) -> None:
+        self.segmenter, self.data, self.reading, self.rate = segmenter, data, reading, rate
+        self.source = open_like(segmenter.recipe, data, reading, every_row=True)
+        self.rows = NewRows(segmenter.recipe, self.source, reading, segmenter.optional)
+        self.drift = Drift(segmenter.recipe, rate)
+
+    def to_file(self, path: Path) -> None:
+        if self.source.path and path.exists() and path.samefile(self.source.path):
+            raise KtrackError(f"{path} is the input; write the labelled rows to another file.")
+        require_replaceable(path, PREDICTED)
+        typed = path.suffix.lower() in (".parquet", ".xlsx")
+        write(self.tables(typed=typed), path, mode_of(self.source.path))
+
+    def to_database(self, database: Database, name: str | None, replace: bool) -> None:
+        if not name:
+            raise KtrackError(f"Name the table to write with {spell('into')}.")
+        is_same = self.source.label == database.label
+        if is_same and name.rpartition(".")[2].lower() == self.source.name.lower():
+            raise KtrackError(f"'{name}' is the input; write the labelled rows to another table.")
+        if not replace:
+            tables.check_free(database, name)
+        tables.write_table(database, name, self.tables(typed=True), replace)
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        table = pa.concat_tables(self.tables(typed=True))
+        is_own = isinstance(self.data, pd.DataFrame) and not self.source.query
+        first = table.column_names.index("segment") - len(self.source.derived) * is_own
+        nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+        added = table.select(range(first, table.num_columns)).to_pandas(types_mapper=nullable.get)
+        if is_own:
+            given = self.data.rename(
+                columns={n: _free(n, self.data) for n in self.data if n in added}
+            )
+        else:
+            given = table.select(range(first)).to_pandas()
+        return pd.concat([given, added.set_axis(given.index)], axis=1)
+
+    def tables(self, *, typed: bool) -> Iterator[pa.Table]:
+        """The source's columns with the segments added. `typed` turns features that were read
+        from text into numbers."""
+        with threadpool_limits(1, "blas"):
+            for batch, placed, scored in in_parallel(
+                self._examine, self._batches(), usable_cores(), 1
+            ):
+                self.drift.add(placed.scaled, placed.gaps, placed.usable, scored.flagged)
+                self.drift.unlabelled += len(batch.table) - len(placed.found)
+                yield self._labelled(self._typed(batch) if typed else batch.table, placed, scored)
+
+    def _batches(self) -> Iterator[Batch]:
+        """A word that is new in nearly every row names this delivery; it is no anomaly."""
+        scorer, features, dropped = self.segmenter.scorer, self.segmenter.recipe.columns, set()
+        for batch in self.rows:
+            for watched in scorer.detector.watched if scorer and not self.rows.rows else ():
+                column = batch.columns.get(watched.column)
+                is_word = not (watched.is_number or watched.column in features)
+                if (
+                    scorer
+                    and is_word
+                    and column
+                    and len(column) >= 20
+                    and scorer.others(watched, column).mean() > 0.9
+                ):
+                    dropped.add(watched.column)
+            yield batch._replace(
+                columns={n: c for n, c in batch.columns.items() if n not in dropped}
+            )
+
+    def _examine(self, batch: Batch) -> tuple[Batch, Placed, Scored]:
+        placed = self.segmenter.place(batch.columns)
+        return batch, placed, self.segmenter.score(placed, batch.columns, self.rate)
+
+    def _typed(self, batch: Batch) -> pa.Table:
+        table = batch.table
+        for name in self.rows.numeric if self.source.separator else ():
+            own, values = self.rows.names[name], np.asarray(batch.columns[name].numbers)
+            closing = self.rows.reader.read(name, table[own].slice(len(values))).values
+            numbers = pa.array(np.concatenate([values, closing]), from_pandas=True)
+            table = table.set_column(table.column_names.index(own), own, numbers)
+        return table
+
+    def _labelled(self, table: pa.Table, placed: Placed, scored: Scored) -> pa.Table:
+        added = {
+            "segment": self.segmenter.numbers[placed.found],
+            "distance": placed.distance,
+            "outlier": scored.flagged,
+        }
+        if any(self.segmenter.names):
+            added["segment_name"] = pa.array(self.segmenter.names, pa.string()).take(placed.found)
+        added |= {"anomaly_score": scored.scores.round(4), "reason": scored.reasons}
+        new = pa.table(added)
+        if not (usable := np.pad(placed.usable, (0, len(table) - len(new)))).all():
+            new = new.take(pa.array(np.arange(len(table)), mask=~usable))
+        # A table that was labelled before keeps its old labels.
+        names = [_free(n, table.column_names) if n in added else n for n in table.column_names]
+        return pa.table([*table.columns, *new.columns], [*names, *added])
 
 
-def _is_unlabelled(path: Path) -> bool:
-    """A table without segments is somebody's data, not an old output."""
+def _free(name: str, taken: Any) -> str:
+    while name in taken:
+        name += "_input"
+    return name
+
+
+def require_replaceable(path: Path, added: tuple[str, ...]) -> None:
+    """A table without these columns, or with further sheets, is somebody's data."""
+    if not (path.is_file() and path.stat().st_size):
+        return
     try:
-        names = next(open_source(path, Reading(skip_bad_rows=True)).batches()).schema.names
+        source = open_source(path, Reading(skip_bad_rows=True))
+        names = next(source.batches()).schema.names
+        is_ours = set(added) <= set(names) and not any("--sheet" in n for n in source.notes())
     except (KtrackError, StopIteration, pa.ArrowException):
-        return False
-    return not set(PREDICTED) <= set(names)
-
-
-def _with_numbers(
-    table: pa.Table, segmenter: Segmenter, reading: Reading, source: Source
-) -> pa.Table:
-    """A CSV's cells pass through as text, but in a typed table the features should be numbers."""
-    reader = segmenter.number_reader(reading, source)
-    numeric = {name for name, categories in segmenter.recipe.columns.items() if not categories}
-    cells = {name: table[name] for name in table.column_names if name in numeric}
-    reader.survey(cells)
-    numbers = {
-        name: pa.array(reader.read(name, column).values, from_pandas=True)
-        for name, column in cells.items()
-    }
-    return pa.table({name: numbers.get(name, table[name]) for name in table.column_names})
+        is_ours = path.suffix.lower() != ".xlsx"
+    if not is_ours:
+        raise KtrackError(
+            f"{path} is a table that this command did not write; write to another file."
+        )

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 import sqlalchemy as sa
 
 from tracker.errors import KtrackError, first_line
-from tracker.store.engines import create_engine, exclusive, file_of, parse_url
+from tracker.store.engines import create_engine, exclusive, file_of, is_read_only, parse_url
 
 _WRITE_LOCK = zlib.crc32(b"ktrack")
 
@@ -17,6 +17,10 @@ class Store:
         self.url = parse_url(url, "KTRACK_DB_URL")
         self.engine, self.file = create_engine(self.url), file_of(self.url)
         self.location = str(self.file or self.url.set(query={}))  # which hides the password
+
+    @property
+    def is_read_only(self) -> bool:
+        return is_read_only(self.file)
 
     @contextmanager
     def connection(self) -> Iterator[sa.Connection]:

@@ -125,6 +125,11 @@ class Sweeps(Base):
     probe: Mapped[object] = _column("Valley strengths of a quick fit at a large k")
     lumpiness: Mapped[float | None] = _column("How unlike one blob the table is, as a z score")
     command: Mapped[str] = _column("The command that reproduces it")
+    location: Mapped[str | None] = _column("The file or database, without a password")
+    given: Mapped[object] = _column("The options that were given", nullable=True)
+    git_commit: Mapped[str | None] = _column("Of the folder that it was run in")
+    tags: Mapped[object] = _column("Key → value", server_default="{}")
+    note: Mapped[str | None] = _column("From --note")
     versions: Mapped[object] = _column("Library versions")
     planned_runs: Mapped[int] = _column("Runs that it has when finished")
     created_at: Mapped[datetime] = _column("When it was first run")
@@ -206,11 +211,37 @@ class Segments(Base):
     silhouette: Mapped[float | None] = _column("Mean silhouette of its rows")
     stability: Mapped[float | None] = _column("Mean Jaccard similarity under resampling")
     centroid: Mapped[object] = _column("What `predict` measures from", server_default="[]")
-    outlier_distance: Mapped[float] = _column("Rows farther than this from it are flagged")
+    outlier_distance: Mapped[float] = _column("99% of its rows are nearer to it than this")
     x: Mapped[float] = _column("Its middle on the plot's first axis")
     y: Mapped[float] = _column("Its middle on the plot's second axis")
     silhouettes: Mapped[object] = _column("Quantiles of its plotted rows' silhouettes")
     truth: Mapped[object] = _column("Rows per value of the --truth column", nullable=True)
+    rule: Mapped[str | None] = _column("A few conditions in original units that pick out its rows")
+    rule_precision: Mapped[float | None] = _column("Of the rows that meet the rule, its share")
+    rule_coverage: Mapped[float | None] = _column("Of its rows, the share that meet the rule")
+    outcome: Mapped[float | None] = _column("The mean or rate of --outcome")
+    outcome_low: Mapped[float | None] = _column("Lower end of that figure's 95% interval")
+    outcome_high: Mapped[float | None] = _column("Upper end")
+    earlier: Mapped[object] = _column("Rows per segment of the --align sweep", nullable=True)
+
+
+class Detectors(Base):
+    """What `predict` scores anomalies by. It holds no single row."""
+
+    __tablename__ = "kt_detectors"
+    sweep_id: Mapped[int] = _link("kt_sweeps")
+    detector: Mapped[object] = _column("Ellipsoids, their calibration, and the usual values")
+
+
+class Moves(Base):
+    """The latest `ktrack moves` of a sweep, as counts."""
+
+    __tablename__ = "kt_moves"
+    sweep_id: Mapped[int] = _link("kt_sweeps")
+    k: Mapped[int] = _column("Number of clusters")
+    old: Mapped[str] = _column("The earlier table's name")
+    new: Mapped[str] = _column("The later table's name")
+    counts: Mapped[object] = _column("Rows for each pair of segments")
 
 
 class Profiles(Base):
@@ -251,6 +282,8 @@ _add_measures(Candidates, SCORES)
 
 # The migrations define the views; this is what they are for.
 VIEWS = {
+    "sweeps": "Every sweep: what it was run on, how, and what came of it.",
+    "sweep_tags": "The tags of each sweep.",
     "verdicts": "The answer of each finished sweep.",
     "candidates": "Every grouping that `--scale auto` tried, with the evidence for its choice.",
     "run_results": "Every run of every sweep.",

@@ -1,27 +1,13 @@
-"""A user's own SQL, which is kept from changing anything."""
+"""`ktrack sql`."""
 
 import re
-import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from tracker.errors import KtrackError, first_line, suggestion
 from tracker.store.database import Store
-
-_SQLITE_READS = {
-    sqlite3.SQLITE_SELECT,
-    sqlite3.SQLITE_READ,
-    sqlite3.SQLITE_FUNCTION,
-    sqlite3.SQLITE_RECURSIVE,
-}
-_SQLITE_PRAGMAS = {"table_info", "table_xinfo", "table_list", "index_list", "integrity_check"}
-# PostgreSQL marks as volatile every function that may have an effect; these few have none.
-_WITH_EFFECTS = """
-    SELECT lower(proname) FROM pg_proc
-    WHERE provolatile = 'v' AND prorettype::regtype::text !~ 'handler$|trigger$'
-      AND proname !~ '^(random.*|gen_random_uuid|clock_timestamp|pg_.*_size)$'
-"""
+from tracker.system.read_only import postgres_cursor, sqlite_cursor
 
 
 def query(store: Store, sql: str) -> Iterator[dict[str, object]]:
@@ -29,7 +15,7 @@ def query(store: Store, sql: str) -> Iterator[dict[str, object]]:
     with store.connection() as connection:
         driver: Any = connection.connection.driver_connection
         try:
-            cursor = _sqlite_cursor(driver) if store.file else _postgres_cursor(driver, sql)
+            cursor = sqlite_cursor(driver) if store.file else postgres_cursor(driver, sql)
             try:
                 cursor.execute(sql)
                 names = _numbered([column[0] for column in cursor.description or ()])
@@ -46,34 +32,6 @@ def _advised(cause: str) -> str:
     if unknown := re.match(r'no such table: (\S+)|relation "(\S+)" does not exist', cause):
         return f"{cause}. {suggestion(unknown[1] or unknown[2], [*VIEWS, *Base.metadata.tables])}"
     return f"{cause}. `ktrack sql` runs one SELECT that changes nothing."
-
-
-def _sqlite_cursor(driver: sqlite3.Connection) -> sqlite3.Cursor:
-    def authorize(action: int, subject: str | None, *_: str | None) -> int:
-        reads = action in _SQLITE_READS
-        # Table-valued functions such as json_each announce themselves as a schema update.
-        declares = action == sqlite3.SQLITE_UPDATE and subject == "sqlite_master"
-        inspects = action == sqlite3.SQLITE_PRAGMA and str(subject).lower() in _SQLITE_PRAGMAS
-        return sqlite3.SQLITE_OK if reads or declares or inspects else sqlite3.SQLITE_DENY
-
-    driver.execute("PRAGMA query_only = ON")
-    # query_only alone would still let ATTACH and VACUUM INTO create files.
-    driver.set_authorizer(authorize)
-    driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 50_000_000)  # of one value
-    # Giving Python a turn lets Ctrl-C stop a long query.
-    driver.set_progress_handler(lambda: None, 100_000)
-    return driver.cursor()
-
-
-def _postgres_cursor(driver: Any, sql: str) -> Any:
-    """Read-only mode guards tables, but lets functions make replication slots or write files."""
-    driver.read_only = True
-    # U&"…" could spell any name in escapes.
-    barred = {'u&"', *(name for (name,) in driver.execute(_WITH_EFFECTS))}
-    if named := barred.intersection(re.findall(r'u&"|\w+', sql.lower())):
-        raise KtrackError(_advised(f"{min(named)} could have side effects"))
-    # A named cursor takes one SELECT and nothing else, so no COMMIT can end the read-only mode.
-    return driver.cursor("ktrack_sql")
 
 
 def _numbered(names: list[str]) -> list[str]:

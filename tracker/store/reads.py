@@ -1,17 +1,19 @@
 """Everything that ktrack asks of the store."""
 
+import json
 from collections.abc import Callable
-from datetime import datetime
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import sqlalchemy as sa
 
 from tracker.core.candidate import Candidate
 from tracker.core.curve import Evidence
+from tracker.core.detector import Detector
+from tracker.core.listing import Listed
 from tracker.core.run import MEASURES, Run, Start
-from tracker.core.segment import Profile, Sample, Segment
+from tracker.core.segment import Moves, Profile, Sample, Segment
 from tracker.core.sweep import Decision, History, Sweep
 from tracker.core.verdict import Verdict
 from tracker.errors import KtrackError, suggestion
@@ -25,21 +27,6 @@ RUNS = sa.select(
     Runs.id.label("run_id"), *Runs.__table__.c["k", "init", "seed", *MEASURES, "created_at"]
 )
 SWEEPS = sa.select(Sweeps, Datasets.n_rows, Datasets.n_features, Datasets.total_ss).join(Datasets)
-
-
-class Listed(NamedTuple):
-    id: int
-    sweep: str
-    dataset: str
-    n_rows: int
-    n_features: int
-    scale: str
-    runs: int
-    finished: bool
-    k: int | None
-    structure: str | None
-    chosen_k: int | None
-    last_run_at: datetime
 
 
 def values(connection: sa.Connection, query: sa.Executable, kind: type[_Value]) -> list[_Value]:
@@ -66,19 +53,14 @@ def find_sweep(store: Store, reference: str | int | None) -> int:
 
 
 def list_sweeps(store: Store) -> list[Listed]:
-    stored = sa.select(sa.func.count()).where(SweepRuns.sweep_id == Sweeps.id)
-    chosen = sa.select(Decisions.k).where(Decisions.sweep_id == Sweeps.id)
-    query = sa.select(
-        *(Sweeps.id, Sweeps.name, Sweeps.dataset, Datasets.n_rows, Datasets.n_features),
-        Sweeps.recipe["method"].as_string(),
-        stored.scalar_subquery(),
-        *(Sweeps.finished_at.is_not(None), Verdicts.k, Verdicts.structure),
-        chosen.order_by(Decisions.id.desc()).limit(1).scalar_subquery(),
-        Sweeps.last_run_at,
-    )
-    query = query.join_from(Sweeps, Datasets).outerjoin(Verdicts).order_by(Sweeps.id)
+    query = sa.text("""
+        SELECT sweep_id AS id, recipe AS scale, finished_at IS NOT NULL AS finished, sweeps.*,
+               (SELECT count(*) FROM kt_sweep_runs r WHERE r.sweep_id = sweeps.sweep_id) AS runs
+        FROM sweeps ORDER BY sweep_id
+    """).columns(last_run_at=models.UtcTime, finished=sa.Boolean)
     with store.reading() as connection:
-        return [Listed._make(row) for row in connection.execute(query)]
+        rows = connection.execute(query).mappings().all()
+    return [msgspec.convert({**row, "tags": json.loads(row["tags"])}, Listed) for row in rows]
 
 
 def swept_from(store: Store, source: str) -> str | None:
@@ -107,6 +89,8 @@ def history(store: Store, sweep_id: int) -> History:
             values(connection, _own(Decisions, sweep_id), Decision),
             cache(partial(_sample, store, sweep_id)),
             cache(partial(_profiles, store, sweep_id)),
+            cache(partial(_detector, store, sweep_id)),
+            next(iter(values(connection, _own(models.Moves, sweep_id), Moves)), None),
         )
 
 
@@ -125,6 +109,13 @@ def runs_of(store: Store, sweep_id: int, wanted: Callable[[Start], bool]) -> lis
 def _profiles(store: Store, sweep_id: int, k: int) -> list[Profile]:
     with store.reading() as connection:
         return values(connection, _own(models.Profiles, sweep_id).filter_by(k=k), Profile)
+
+
+def _detector(store: Store, sweep_id: int) -> Detector | None:
+    query = sa.select(sa.cast(models.Detectors.detector, sa.Text)).filter_by(sweep_id=sweep_id)
+    with store.reading() as connection:
+        found = connection.scalar(query)
+    return msgspec.json.decode(found, type=Detector) if found else None
 
 
 def _sample(store: Store, sweep_id: int) -> Sample:

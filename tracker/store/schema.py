@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from tracker.errors import KtrackError
 from tracker.store.database import Store
-from tracker.store.engines import create_engine, is_read_only
+from tracker.store.engines import create_engine
 
 VERSION_TABLE = "ktrack_version"
 
@@ -28,7 +28,7 @@ def open_store(url: str, *, create: bool = False) -> Store:
             f"The shared store at {store.location} has schema {current}, and this ktrack needs "
             f"{known[-1]}. Back it up, then run `ktrack db upgrade`."
         )
-    if current != known[-1] and is_read_only(store.file):
+    if current != known[-1] and store.is_read_only:
         store.engine = create_engine(store.url, in_memory=True)
         _migrate(store)
         with store.connection() as connection:

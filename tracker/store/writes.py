@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -10,7 +11,9 @@ import sqlalchemy as sa
 from tracker.core.fit import Fit
 from tracker.core.identity import library_versions
 from tracker.core.limits import FEWEST_ROWS_KEPT
+from tracker.core.listing import default_names
 from tracker.core.run import Family, Run, Start
+from tracker.core.segment import Moves
 from tracker.core.sweep import Outcome, Plan, Sweep
 from tracker.errors import KtrackError, spell
 from tracker.store import models, reads
@@ -35,6 +38,8 @@ def begin_sweep(store: Store, plan: Plan, name: str | None) -> Sweep:
                 "last_run_at": now,
                 "fingerprint": plan.fingerprint,
                 "source": same.source or plan.source,
+                "tags": same.tags | plan.tags,
+                "note": plan.note or same.note,
             }
             connection.execute(sa.update(Sweeps).filter_by(id=same.id).values(seen))
             return same
@@ -45,7 +50,7 @@ def begin_sweep(store: Store, plan: Plan, name: str | None) -> Sweep:
             )
         if not connection.scalar(sa.select(Datasets.id).filter_by(id=plan.dataset_id)):
             _insert(connection, Datasets, [plan], id=plan.dataset_id)
-        name, uid = name or _free_name(connection, plan.dataset), uuid.uuid4().hex
+        name, uid = name or _free_name(connection, plan), uuid.uuid4().hex
         _insert(connection, Sweeps, [plan], name=name, uid=uid, created_at=now, last_run_at=now)
         return reads.values(connection, reads.SWEEPS.where(Sweeps.name == name), Sweep)[0]
 
@@ -87,6 +92,15 @@ def finish_sweep(store: Store, sweep_id: int, outcome: Outcome) -> None:
         _insert(connection, models.Profiles, outcome.profiles, sweep_id=sweep_id)
         _insert(connection, models.Samples, [outcome.sample], sweep_id=sweep_id)
         _insert(connection, models.Verdicts, [outcome.verdict], sweep_id=sweep_id)
+        _insert(connection, models.Detectors, [outcome] * bool(outcome.detector), sweep_id=sweep_id)
+        _insert(connection, Decisions, filter(None, [outcome.decision]), sweep_id=sweep_id)
+
+
+def keep_moves(store: Store, sweep_id: int, moves: Moves) -> None:
+    with store.writing() as connection:
+        _require(connection, sweep_id)
+        connection.execute(sa.delete(models.Moves).filter_by(sweep_id=sweep_id))
+        _insert(connection, models.Moves, [moves], sweep_id=sweep_id)
 
 
 def add_decision(
@@ -139,10 +153,11 @@ def _require(connection: sa.Connection, sweep_id: int) -> str:
     return dataset_id
 
 
-def _free_name(connection: sa.Connection, stem: str) -> str:
-    alike = Sweeps.name.startswith(stem, autoescape=True)
+def _free_name(connection: sa.Connection, plan: Plan) -> str:
+    alike = Sweeps.name.startswith(plan.dataset, autoescape=True)
     taken = set(connection.scalars(sa.select(Sweeps.name).where(alike)))
-    names = (f"{stem}-{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
+    first = reads.values(connection, reads.SWEEPS.where(Sweeps.name == plan.dataset), Sweep)
+    names = chain(default_names(plan, next(iter(first), None)), [uuid.uuid4().hex])
     return next(name for name in names if name not in taken)
 
 

@@ -4,15 +4,15 @@ from threadpoolctl import threadpool_limits
 
 from tracker.core.options import Options
 from tracker.data.table import Table
-from tracker.segments.segmenter import Segmenter
+from tracker.segments.align import Earlier
 from tracker.sweep.fit import Runs, fitter
 from tracker.sweep.plan import Job, plan
 from tracker.sweep.sink import Sink
 from tracker.sweep.weigh import weigh
 
 
-def sweep(table: Table, options: Options, sink: Sink, earlier: Segmenter | None = None) -> Job:
-    """`earlier` is the segmenter whose numbers the new segments take."""
+def sweep(table: Table, options: Options, sink: Sink, earlier: Earlier | None = None) -> Job:
+    """`earlier` is the sweep to align with."""
     # ktrack spreads the work over the cores itself; BLAS threads would only make sums vary.
     with threadpool_limits(1, "blas"):
         job = plan(table, options, earlier)

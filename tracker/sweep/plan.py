@@ -1,14 +1,17 @@
 """Everything that is settled before the first run: the matrix, the grid, the sweep's identity."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from tracker.core.arrays import Ints, sample_rows
-from tracker.core.identity import ENGINE, digest, library_versions
+from tracker.core.arrays import Floats, Ints, sample_rows
+from tracker.core.detector import Detector
+from tracker.core.identity import ENGINE, digest, git_commit, library_versions
 from tracker.core.limits import DEFAULT_MAX_K, WIDEST_DEFAULT_K
-from tracker.core.options import Options
+from tracker.core.options import FRAME, Options
 from tracker.core.recipe import SCALES
 from tracker.core.run import Family, Start
 from tracker.core.segment import Segment
@@ -23,7 +26,8 @@ from tracker.numerics.evidence import blob, shape
 from tracker.numerics.evidence.shape import Shapes
 from tracker.numerics.kmeans import Points, nearest
 from tracker.numerics.threads import in_parallel, usable_cores
-from tracker.segments.segmenter import Segmenter
+from tracker.segments import outcomes, usual
+from tracker.segments.align import Alignment, Earlier
 from tracker.selection.ranges import most_peaks, widened_range
 from tracker.selection.structure import is_lumpy
 from tracker.sweep import search
@@ -48,7 +52,10 @@ class Job:
     profiler: profiles.Profiler
     plot: Plot
     truth: tuple[list[str], Ints] | None
-    earlier: tuple[Ints, int] | None  # to align with: each row's segment, and the highest number
+    outcome: outcomes.Measured | None
+    earlier: Earlier | None
+    alignment: Alignment | None
+    detector: Callable[[], Detector | None]
     ids: Column | None  # of an embedding's rows
 
     @property
@@ -80,34 +87,38 @@ class Job:
         return Family(dataset_id=self.plan.dataset_id, engine=ENGINE, lineage=lineage, **fit)
 
 
-def plan(table: Table, options: Options, earlier: Segmenter | None) -> Job:
+def plan(table: Table, options: Options, earlier: Earlier | None) -> Job:
     workers, progress = options.workers or usable_cores(), Progress(options.progress)
     if not kernels.are_compiled():
         progress.note("First run: compiling the numerics, which takes ten seconds or so, once.")
-    searching = options.scale not in SCALES
-    table = usable_part(discrete.admit(table, choosing=searching and not options.features))
-    lumpiness = _lumpiness(table) if searching or not options.quick else None
-    if searching:
-        table, choice = search.choose(table, options, is_lumpy(lumpiness), workers)
-    else:
-        choice = search.Choice(fit_recipe(table, options.scale), [])
+    table, choice, lumpiness = _recipe(table, options, earlier, workers)
     prepared = prepare(table, choice.recipe)
     points, shapes = Points(prepared.matrix, table.weights), _shapes(prepared)
     probe = _probe(shapes, max(options.k or [0]), workers)
-    ks, notes = _ks(points, options, probe, choice.k)
+    ks, notes = _ks(
+        points, options, probe, max(choice.k, earlier.analysis.chosen_k if earlier else 0)
+    )
     if (scored := len(silhouette.scored_rows(points.n))) < points.n:
         notes.append(f"Silhouettes use a seeded sample of {scored:,} of {points.n:,} rows.")
 
     profiler = profiles.Profiler(table, sample_rows(points.n, profiles.sample_size(table)))
     known = next(iter(table.with_role("truth")), None)
     truth = profiles.categories(known, _MOST_TRUTH_VALUES) if known else None
-    aligned = (earlier.segments_of(table), int(earlier.numbers.max())) if earlier else None
+    outcome = next(map(outcomes.measured, table.with_role("outcome")), None)
+    alignment = Alignment(earlier, table, profiler.rows) if earlier else None
     grid = Grid(
-        k=ks, init=list(options.init), seeds=options.seeds, scale=options.scale,
+        k=ks, init=list(options.init), seeds=options.seeds,
+        scale=choice.recipe.method if choice.is_inherited else options.method,
         quick=options.quick, truth=known.name if known else None, algorithm=options.algorithm,
         max_iter=options.max_iter, aligned=bool(earlier),
+        outcome=outcome.label if outcome else None, outcome_is_share=bool(outcome and
+        outcome.is_share),
     )  # fmt: skip
-    labels = [truth and (truth[0], _hash(truth[1])), aligned and (_hash(aligned[0]), aligned[1])]
+    labels = [
+        truth and (truth[0], _hash(truth[1])),
+        outcome and _hash(outcome.values),
+        earlier and (earlier.sweep.uid, earlier.segmenter.segments),
+    ]
     dataset_id, recipe, roles = prepared.dataset_id(), prepared.recipe, prepared.roles
     planned = Plan(
         fingerprint=digest(dataset_id, ENGINE, grid, recipe, roles, profiler.digest(), labels),
@@ -124,25 +135,43 @@ def plan(table: Table, options: Options, earlier: Segmenter | None) -> Job:
         probe=probe,
         lumpiness=lumpiness,
         command=options.command(table.label),
+        location=None if table.label == FRAME else table.label,
+        given=options.given(),
+        git_commit=git_commit(),
+        tags={key: value for key, _, value in (each.partition("=") for each in options.tag)},
+        note=options.note,
         versions=library_versions(),
         planned_runs=sum(len(grid.init) * grid.seeds + (k > 1 and not grid.quick) for k in ks),
     )
-    ids = table.ids() if table.is_embedding else None
-    plot = Plot(prepared, profiler.rows)
+    sample = table.rows(sample_rows(points.n, usual.ROWS))
     return Job(
-        planned,
-        options,
-        points,
-        workers,
-        progress,
-        choice,
-        shapes,
-        profiler,
-        plot,
-        truth,
-        aligned,
-        ids,
-    )
+        plan=planned, options=options, points=points, workers=workers, progress=progress,
+        choice=choice, shapes=shapes, profiler=profiler, plot=Plot(prepared, profiler.rows),
+        truth=truth, outcome=outcome, earlier=earlier, alignment=alignment,
+        detector=partial(usual.detector, sample, prepared.transformer),
+        ids=table.ids() if table.is_embedding else None,
+    )  # fmt: skip
+
+
+def _recipe(
+    table: Table, options: Options, earlier: Earlier | None, workers: int
+) -> tuple[Table, search.Choice, float | None]:
+    """The rows and columns that take part, their recipe, and how lumpy they are."""
+    searching, are_named = options.method not in SCALES, bool(options.features or earlier)
+    table = usable_part(discrete.admit(table, choosing=searching and not are_named))
+    inherited = earlier.recipe(table, options) if earlier else None
+    is_judged = not options.quick or (inherited.distilled if inherited else searching)
+    lumpiness = _lumpiness(table) if is_judged else None
+    if earlier and inherited:
+        notes = [*table.notes, f"The recipe and the columns are those of '{earlier.sweep.name}'."]
+        return (
+            replace(table, notes=notes),
+            search.Choice(inherited, [], is_inherited=True),
+            lumpiness,
+        )
+    if searching:
+        return *search.choose(table, options, is_lumpy(lumpiness), workers), lumpiness
+    return table, search.Choice(fit_recipe(table, options.method), []), lumpiness
 
 
 def _lumpiness(table: Table) -> float | None:
@@ -157,8 +186,8 @@ def _shapes(prepared: Prepared) -> Shapes:
     return Shapes(transformer.scaled(columns, rows), filled, transformer.place)
 
 
-def _hash(codes: Ints) -> str:
-    return hashlib.sha256(codes.data).hexdigest()
+def _hash(codes: Ints | Floats) -> str:
+    return hashlib.sha256(codes.tobytes()).hexdigest()
 
 
 def _probe(shapes: Shapes, largest_k: int, workers: int) -> list[float]:

@@ -36,6 +36,7 @@ class Choice:
     candidates: list[Candidate]
     ballot: tuple[Ints, vote.Ballot] | None = None  # the rows that were voted on, and the votes
     groups: Labels | None = None  # the winner's, on those rows
+    is_inherited: bool = False
 
     @property
     def k(self) -> int:
@@ -49,7 +50,9 @@ class Choice:
 def choose(table: Table, options: Options, lumpy: bool, workers: int) -> tuple[Table, Choice]:
     """Text that turns out to change nothing only describes, so that new rows need not have it."""
     choice, plainer = _vote(table, options, lumpy, workers), discrete.without_text(table)
-    has_both = 0 < len(plainer.features) < len(table.features) and not options.features
+    has_both = 0 < len(plainer.features) < len(table.features) and not (
+        options.features or options.align
+    )
     if not (has_both and choice.ballot and choice.groups is not None):
         return table, choice
     if len(plainer := usable_part(plainer)) < len(table):
@@ -76,9 +79,9 @@ def _vote(table: Table, options: Options, lumpy: bool, workers: int) -> Choice:
     found = {each: labels for own in proposed for each, labels in own if each.smallest >= smallest}
     plain = f"{next(iter(seen))}-kmeans"
     recipe = replace(next(iter(seen.values())).recipe, method=plain)
-    if options.scale not in (AUTO, plain, *(each.recipe for each in found)):
+    if options.method not in (AUTO, plain, *(each.recipe for each in found)):
         raise KtrackError(
-            f"{spell('scale')}: {options.scale} does not suit this table, or finds no groups at "
+            f"{spell('scale')}: {options.method} does not suit this table, or finds no groups at "
             f"the k asked for (it tries 2 to {MOST_GROUPS}). Try auto."
         )
     if not found:
@@ -91,7 +94,7 @@ def _vote(table: Table, options: Options, lumpy: bool, workers: int) -> Choice:
         for each, labels in found.items()
     }
     # In what may be one blob, a recipe that was fitted to groups would only invent them.
-    wanted = options.scale if options.scale != AUTO else None if lumpy else plain
+    wanted = options.method if options.method != AUTO else None if lumpy else plain
     winner = vote.winner(list(scored), plain, wanted)
     if winner and winner.recipe != plain:
         recipe = replace(seen[winner.view].recipe, method=winner.recipe, distilled=True)

@@ -16,7 +16,8 @@ from tracker.numerics.evidence.resampling import Resampler
 from tracker.numerics.evidence.shape import segments_among
 from tracker.numerics.kmeans import nearest
 from tracker.numerics.threads import in_parallel
-from tracker.segments import describe
+from tracker.segments import describe, outcomes
+from tracker.segments.rules import Rules
 from tracker.selection import inits
 from tracker.selection.verdict import decide
 from tracker.sweep.plan import Job
@@ -38,25 +39,33 @@ def weigh(job: Job, runs: list[Run], best: dict[int, Fit]) -> Outcome:
     labels = [nearest(plotted.matrix, fit.centroids).labels for fit in fits]
     pairs = zip(fits, silhouette.of_rows(plotted, labels, job.workers), strict=True)
     found: list[_Found] = []
+    rules = Rules(job.profiler)
     with job.progress.bar("Weighing the evidence", len(fits)) as advance:
-        for each in in_parallel(lambda pair: _examine(job, resampler, *pair), pairs, job.workers):
+        for each in in_parallel(
+            lambda pair: _examine(job, resampler, rules, *pair), pairs, job.workers
+        ):
             found.insert(0, each)
             advance()
 
     evidence = [each.evidence for each in found]
     clusters = [cluster for each in found for cluster in each.clusters]
     best_init = inits.compare(inits.contests(sorted(runs, key=lambda run: run.start)).values())
+    verdict = decide(curve_of(runs, evidence), clusters, best_init, job.plan.survey)
     return Outcome(
         candidates=job.choice.candidates,
         evidence=evidence,
         clusters=clusters,
         profiles=[profile for each in found for profile in each.profiles],
         sample=job.plot.sample({each.evidence.k: each.sample_labels for each in found}),
-        verdict=decide(curve_of(runs, evidence), clusters, best_init, job.plan.survey),
+        verdict=verdict,
+        detector=job.detector(),
+        decision=job.earlier.decision(verdict, clusters, job.ks) if job.earlier else None,
     )
 
 
-def _examine(job: Job, resampler: Resampler | None, fit: Fit, plotted: Floats) -> _Found:
+def _examine(
+    job: Job, resampler: Resampler | None, rules: Rules, fit: Fit, plotted: Floats
+) -> _Found:
     centers, k = fit.centroids, fit.start.k
     labels, distances, _ = nearest(job.points.matrix, centers)
     sizes = np.bincount(labels, minlength=k)
@@ -68,6 +77,10 @@ def _examine(job: Job, resampler: Resampler | None, fit: Fit, plotted: Floats) -
     stability = resampler.stability(centers) if resampler and k > 1 else [None] * k
     measured = [value for cluster in real if (value := stability[cluster]) is not None]
     to_truth, crosstab = describe.against_truth(job.truth, labels, k)
+    weights = job.points.weights
+    estimates, explained = (
+        outcomes.by_cluster(job.outcome, labels, weights, k) if job.outcome else ({}, None)
+    )
     evidence = Evidence(
         k=k,
         n_segments=len(real),
@@ -81,9 +94,16 @@ def _examine(job: Job, resampler: Resampler | None, fit: Fit, plotted: Floats) -
         resampled_rows=resampler.points.n if resampler else None,
         agreement=job.choice.agreement(labels),
         adjusted_rand=to_truth,
+        outcome_explained=explained,
     )
 
-    numbers = describe.numbers(centers, real, labels, job.earlier)
+    ordered, alignment = describe.in_order(centers, real), job.alignment
+    numbers = (
+        alignment.numbers(labels, ordered)
+        if alignment
+        else {c: n for n, c in enumerate(ordered, 1)}
+    )
+    found = rules.of(labels[job.profiler.rows], ordered)
     thresholds = describe.thresholds(labels, distances, sizes, real)
     descriptions, profiles = job.profiler.describe(labels, k, numbers)
     silhouettes = dict(enumerate(fit.silhouette.per_cluster if fit.silhouette else []))
@@ -106,6 +126,9 @@ def _examine(job: Job, resampler: Resampler | None, fit: Fit, plotted: Floats) -
             y=y if c in numbers else 0,
             silhouettes=np.quantile(own, _QUANTILES).round(3).tolist() if len(own) else [],
             truth=crosstab[c],
+            earlier=alignment.origins(labels, c) if alignment else None,
+            **(found[c]._asdict() if c in found else {}),
+            **(estimates[c]._asdict() if c in estimates and c in numbers else {}),
         )
         clusters.append(segment)
     return _Found(evidence, clusters, profiles, labels[job.plot.rows].tolist())

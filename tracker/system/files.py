@@ -22,6 +22,14 @@ def user_path(given: PathLike) -> Path:
     return Path(os.path.expanduser(given))  # noqa: PTH111  (pathlib fails on ~$book.xlsx)
 
 
+def located(path: Path) -> str:
+    """As short as a command that is run here could write it, which leaves out the user's name."""
+    for folder, prefix in ((Path.cwd(), ""), (Path.home(), "~/")):
+        if path.is_relative_to(folder):
+            return prefix + path.relative_to(folder).as_posix()
+    return path.as_posix()
+
+
 def path_digest(path: Path) -> str:
     """Recognises a file's place without telling where that is."""
     return hashlib.sha256(bytes(path.resolve())).hexdigest()

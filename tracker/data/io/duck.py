@@ -1,4 +1,4 @@
-"""DuckDB, kept from fetching extensions and from touching any file but the one it is given."""
+"""DuckDB, kept from fetching extensions and from letting a query open files."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,11 +10,11 @@ import pyarrow as pa
 from tracker.data.io.source import batch_rows, plain
 
 
-def connect(path: Path | None = None) -> Any:
+def connect(path: Path | None = None, *, read_only: bool = False, files: bool = False) -> Any:
     import duckdb
 
-    offline = {"autoinstall_known_extensions": False, "enable_external_access": bool(path)}
-    connection = duckdb.connect(config=dict(offline))
+    closed = {"autoinstall_known_extensions": False, "enable_external_access": files}
+    connection = duckdb.connect(path or ":memory:", read_only, dict(closed))
     connection.execute("SET enable_progress_bar = false")
     return connection
 

@@ -73,7 +73,7 @@ def arff(file: File, reading: Reading) -> Source:
 
 def json(file: File, reading: Reading) -> Source:
     """Records, in an array or one to a line; or one object that holds them, or the columns."""
-    connection = duck.connect(file.path)
+    connection = duck.connect(files=True)
     content = glob.escape(str(file.path)) if file.is_plain else io.BytesIO(file.read())
     limits = {"sample_size": -1, "map_inference_threshold": -1, "field_appearance_threshold": 0.0}
     with duck.explaining():

@@ -11,6 +11,8 @@ from typing import Any
 import pyarrow as pa
 
 from tracker.core.limits import check_table
+from tracker.core.options import FRAME
+from tracker.core.recipe import Notation
 from tracker.data.io.layout import Layout, unique_names
 from tracker.errors import KtrackError, first_line
 
@@ -20,7 +22,7 @@ _BATCH_CELLS = 1_000_000
 @dataclass(kw_only=True)
 class Source:
     name: str = "table"  # what the dataset is called
-    label: str = "DATA"  # how a command names it; never an absolute path, which reports would carry
+    label: str = FRAME  # how a command names it
     batches: Callable[[], Iterator[pa.RecordBatch]]
     # The same, except that text may be parsed into numbers on the way.
     whole: Callable[[], pa.Table] | None = None
@@ -31,6 +33,10 @@ class Source:
     units: dict[str, str] = field(default_factory=dict)  # from a row under the names
     categorical: frozenset[str] = frozenset()  # columns that are declared to be categories
     path: Path | None = None
+    dialect: str | None = None  # of its database
+    query: str | None = None  # that gave its rows
+    notations: dict[str, Notation] = field(default_factory=dict)  # of the numbers that it read
+    derived: tuple[str, ...] = ()  # columns that were added to it
 
     def read(self) -> pa.Table:
         with explaining(self.label):
@@ -56,6 +62,8 @@ def explaining(label: str) -> Iterator[None]:
     complaints = pa.ArrowException, OSError, EOFError, ValueError, csv.Error, zipfile.BadZipFile
     try:
         yield
+    except KtrackError:
+        raise
     except complaints as error:
         raise KtrackError(f"Cannot read {label}: {first_line(error)}") from None
 

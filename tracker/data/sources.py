@@ -1,17 +1,19 @@
 """Opening whatever the user points at."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from tracker.core.options import Reading
+from tracker.core.recipe import Notation
 from tracker.data.io import builtin, delimited, formats, workbook
 from tracker.data.io.file import File
 from tracker.data.io.frames import in_memory
 from tracker.data.io.source import Source, explaining
-from tracker.errors import KtrackError
-from tracker.system.files import user_path
+from tracker.data.warehouse.tables import database_at, open_table
+from tracker.errors import KtrackError, spell
+from tracker.system.files import located, user_path
 
 _OPENERS: dict[str, Callable[[File, Reading], Source]] = {
     ".npy": formats.npy,
@@ -23,8 +25,26 @@ _OPENERS: dict[str, Callable[[File, Reading], Source]] = {
 }
 
 
-def open_source(data: Any, reading: Reading) -> Source:
-    """`data` is a path, a built-in name, a pandas or polars frame, an Arrow table or an array."""
+def open_source(
+    data: Any, reading: Reading, learned: Mapping[str, Notation] | None = None
+) -> Source:
+    """`data` is a path, a database URL, a built-in name, a frame, an Arrow table or an array.
+
+    `learned` is how a sweep read its numbers.
+    """
+    if database := database_at(data):
+        return open_table(database, reading)
+    if reading.table:
+        raise KtrackError(f"{spell('table')} needs a postgresql, sqlite or duckdb URL as the data.")
+    source = _unqueried(data, reading)
+    if reading.query:
+        from tracker.data.io.query import queried
+
+        return queried(source, reading.query, reading, learned)
+    return source
+
+
+def _unqueried(data: Any, reading: Reading) -> Source:
     if not isinstance(data, str | os.PathLike):
         with explaining("the table"):
             return in_memory(data)
@@ -44,5 +64,4 @@ def open_source(data: Any, reading: Reading) -> Source:
                 else reading
             )
         source = _OPENERS.get(file.suffix, delimited.open_text)(file, reading)
-    label = path.name if path.is_absolute() else str(path)
-    return replace(source, name=file.stem, label=label, path=path)
+    return replace(source, name=file.stem, label=located(path), path=path)
