@@ -23,19 +23,31 @@ def test_generated_pages_are_current():
 
 def test_every_command_has_an_example():
     commands = blocks(DOCS / "commands.md", "text")
-    assert len(commands) == 13
+    assert len(commands) == 14
     assert all("Example: ktrack " in text for _, text in commands)
 
 
-def test_the_guide_runs_from_top_to_bottom(local_mlflow, tmp_path):
+def followed(page):
+    """Run a page from top to bottom; returns the names that its Python left."""
     shutil.copytree(ROOT / "examples", "examples")
     names = {}
-    for language, code in blocks(DOCS / "guide.md", "sh|python"):
+    for language, code in blocks(DOCS / page, "sh|python"):
         if language == "python":
             exec(code, names)
         else:
             for line in code.splitlines():
                 ktrack(*shlex.split(line)[1:])
+    return names
+
+
+def test_the_page_on_daily_use_runs(local_mlflow):
+    followed("daily.md")
+    assert "Premium" in ktrack("select", "february").stdout
+    assert len(sql("SELECT * FROM verdicts")) == 6
+
+
+def test_the_guide_runs(local_mlflow, tmp_path):
+    names = followed("guide.md")
     assert names["result"].segments.name.tolist() == ["Bargain", "Regular", "Dormant", "Premium"]
     assert (tmp_path / "scatter.png").exists()
 
