@@ -1,6 +1,7 @@
 """What the commands show a person."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,19 +67,22 @@ def verdict(analysis: Analysis) -> None:
     found, history = analysis.verdict, analysis.history
     k = analysis.chosen_k if found == history.verdict else found.k
     notes(analysis)
-    runner_up = f"; runner-up k = {found.runner_up}" if found.runner_up else ""
+    standing = analysis.standing(k)
+    runner_up = f"; runner-up k = {found.runner_up}" * (k == found.k and bool(found.runner_up))
     printing.paragraph(
-        f"{analysis.sweep.name}: {found.headline} (structure: {found.structure}{runner_up})"
+        f"{analysis.sweep.name}: {standing.headline} (structure: {standing.structure}{runner_up})"
     )
-    for reason in found.reasons:
+    for reason in standing.reasons:
         printing.paragraph(reason, "  ")
     if analysis.recipe_reason:
         printing.paragraph(f"Recipe: {analysis.recipe_reason}", "  ")
     if decision := analysis.decision:
         follow = "Report, predict and export use the chosen"
         printing.paragraph(f"{follow} k = {decision.k}: {decision.why}", "  ")
+    if k != found.k:
+        printing.paragraph(f"The recommendation was different. {found.headline}", "  ")
     printing.line()
-    printing.table(tables.k_table(analysis, _MOST_ROWS))
+    printing.table(tables.k_table(analysis, k, _MOST_ROWS))
     if 1 < len(history.segments(k)) <= _MOST_ROWS:
         printing.line()
         printing.table(tables.segment_table(analysis, k))
@@ -95,7 +99,7 @@ def verdict(analysis: Analysis) -> None:
     _blocks(tables.against_truth(analysis, k))
     printing.line()
     printing.paragraph(analysis.verdict.init_reason, "Init: ")
-    printing.table(tables.init_table(analysis.inits, analysis.inits_by_k[found.k], found.k))
+    printing.table(tables.init_table(analysis.inits, analysis.inits_by_k[k], k))
 
 
 def notes(analysis: Analysis) -> None:
@@ -117,7 +121,7 @@ def _blocks(blocks: list[Block]) -> None:
     for block in blocks:
         if isinstance(block, Table):
             cut = [[c if len(c) <= 200 else c[:199] + "…" for c in row] for row in block.rows]
-            printing.table(Table(block.headers, cut, block.words, caption=block.caption))
+            printing.table(replace(block, rows=cut))
         elif isinstance(block, Text) and block.style == "heading":
             printing.line()
             printing.line(f"{block.text}")

@@ -6,6 +6,7 @@ import pytest
 import servers
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips one of its checks
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ from typing import Any
 from tracker.errors import KtrackError
 from tracker.report import comparison_document, output, render, summary
 from tracker.result import Result, load
-from tracker.selection import agreement
+from tracker.selection import comparison
 from tracker.settings import Settings
 from tracker.system.files import PathLike
 
@@ -22,7 +22,14 @@ def compare(*sweeps: str | int | Result, settings: Settings | None = None) -> "C
 class Compared:
     def __init__(self, results: list[Result]) -> None:
         self.results = results
-        self.comparison = agreement.compare([result.analysis for result in results])
+        self.comparison = comparison.compare([result.analysis for result in results])
+
+    @property
+    def winner(self) -> Result | None:
+        """The sweep to use; None if they share too few rows to say."""
+        return next(
+            (each for each in self.results if each.analysis is self.comparison.winner), None
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return summary.of_comparison(self.comparison)

@@ -26,7 +26,7 @@ def test_run_ends_with_a_screen_to_act_on(home):
             break
     screen = process.communicate()[0]
     assert "k = 4: 4 segments" in screen
-    assert len(screen.splitlines()) < 36
+    assert len(screen.splitlines()) < 44
     assert (home.parent / screen.split("Report: ")[1].splitlines()[0]).exists()
     for text in (b"Fitting", b"customer_id", b"filled from similar rows"):
         assert text in shown

@@ -40,13 +40,16 @@ def test_a_report_is_whole_offline_and_switches_k(browser):
     result = sweep(EXAMPLE, k="1-7", seeds=3, quick=False)
     page, events = opened(browser, result.report())
     expect(page.locator("h1")).to_have_text(result.verdict.headline)
-    expect(page.locator(".bar").last).to_be_in_viewport()
+    expect(page.locator(".bar:visible").last).to_be_in_viewport()
     shown = page.locator("figure:visible").evaluate_all("all => all.map(one => one.dataset.chart)")
     assert sorted(name.removesuffix("-k4") for name in shown) == sorted(result.charts)
     assert len(shown) == 12
-    page.get_by_text("(runner-up)").click()
-    expect(page.locator(f"[data-chart=scatter-k{result.verdict.runner_up}]")).to_be_visible()
-    expect(page.locator("[data-chart=scatter-k4]")).to_be_hidden()
+    for k in range(2, 8):
+        page.locator(".tabs > label", has_text=f"k = {k}").click()
+        expect(page.locator("[data-chart^=scatter]:visible")).to_have_attribute(
+            "data-chart", f"scatter-k{k}"
+        )
+        expect(page.locator(".bar:visible")).to_have_count(k)
     assert events == []
     assert fits_the_screen(opened(browser, result.report(), width=360)[0])
 
@@ -57,7 +60,7 @@ def test_names_appear_as_typed(browser):
     result.choose(3, AWKWARD[3], AWKWARD[1:], mlflow=False)
     page, events = opened(browser, result.report("r.html"))
     for text in (*AWKWARD, "<i>x</i>/../y"):
-        assert text in page.locator("header").inner_text()
+        assert text in page.locator("article").inner_text()
     assert set(AWKWARD[:3]) <= set(page.locator("[data-chart=heatmap-k3] text").all_text_contents())
     assert (events, page.locator("script").count()) == ([], 0)
     assert r"\<script\>" in result.report("r.md").read_text()
@@ -71,7 +74,7 @@ def test_fifty_segments_of_two_hundred_features(browser):
     path = sweep(table, k="49-51", init="k-means++").report("r.html")
     assert path.stat().st_size < 3_000_000
     page, events = opened(browser, path, width=360)
-    assert (page.locator(".bar").count(), events, fits_the_screen(page)) == (50, [], True)
+    assert (page.locator(".bar:visible").count(), events, fits_the_screen(page)) == (50, [], True)
 
 
 def test_no_id_or_free_text_is_stored_or_reported(home):
@@ -89,7 +92,7 @@ def test_no_id_or_free_text_is_stored_or_reported(home):
 def test_markdown_comes_with_its_images():
     path = sweep(blobs()).report("out/my report.md")
     images = re.findall(r"!\[.*\]\((.*)\)", path.read_text())
-    assert len(images) > 10
+    assert len(images) == 10
     for image in images:
         assert (
             ElementTree.parse(path.parent / image.replace("%20", " ")).getroot().tag.endswith("svg")
@@ -122,7 +125,7 @@ def test_a_comparison_goes_by_agreement_not_inertia(browser):
     )
     assert found["agreement"][0] | {"adjusted_rand": 0} == {
         "a": "table",
-        "b": "table-2",
+        "b": "table-none-quick",
         "shared_rows": 250,
         "adjusted_rand": 0,
     }
@@ -135,7 +138,8 @@ def test_a_comparison_goes_by_agreement_not_inertia(browser):
 
     screen = ktrack("report", 1, 2, 3, "-o", "c.html").stdout
     assert "cannot be compared" in screen
-    assert "inertia" not in screen.split("\n")[2]
+    assert "too few rows" in screen
+    assert found["winner"] is None
     page, events = opened(browser, Path("c.html"), width=360)
     assert (page.locator("figure").count(), events, fits_the_screen(page)) == (4, [], True)
 

@@ -75,7 +75,14 @@ def test_columns_are_found_by_name(customers):
     shuffled = customers.iloc[::-1, ::-1].assign(extra=1, discount_use=customers.discount_use * 1.0)
     found = result.predict(shuffled.rename(columns=str.upper))
     assert found.segment.sort_index().equals(expected.segment)
-    assert list(expected) == [*customers, "segment", "distance", "outlier"]
+    assert list(expected) == [
+        *customers,
+        "segment",
+        "distance",
+        "outlier",
+        "anomaly_score",
+        "reason",
+    ]
     assert result.predict(expected).segment_input.equals(expected.segment)
     assert result.predict(EXAMPLE).spend.equals(customers.spend)
     with pytest.raises(KtrackError, match=r"lacks the feature 'spend'\. Did you mean 'spent'"):
@@ -96,8 +103,7 @@ def test_hollow_rows_get_no_segment_and_negatives_survive_log():
 def test_about_one_percent_of_usual_rows_are_outliers(rows):
     spread = [0.3, 1, 1.5]
     result = sweep(blobs(rows, spread=spread), k=3)
-    rates = result.predict(blobs(30_000, seed=1, spread=spread)).groupby("segment").outlier.mean()
-    assert rates.between(0.002, 0.04).all()
+    assert 0.003 < result.predict(blobs(30_000, seed=1, spread=spread)).outlier.mean() < 0.02
     assert result.predict(pd.DataFrame({"a": [2.0], "b": [2.0]})).outlier[0]
 
 

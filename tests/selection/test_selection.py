@@ -197,7 +197,10 @@ def test_a_lone_row_is_an_outlier_and_never_a_segment():
     table = pd.concat([blobs(), pd.DataFrame({"a": [900.0], "b": [0.0]})])
     result = sweep(table, k="1-7", scale="none")
     assert result.segments["size"].tolist() == [100, 100, 100]
-    assert "3 segments and a few outliers" in result.verdict.headline
+    assert (
+        "3 segments, clearly separated. Of the 4 clusters, 1 is too small"
+        in result.verdict.headline
+    )
     assert any("1 row with very high a" in note for note in result.analysis.cautions)
     assert result.select(min_size="5%").k == result.k
     assert any("'a' holds" in note for note in result.analysis.cautions)

@@ -34,7 +34,7 @@ def test_migrations_build_the_declared_schema(database):
 
 
 def test_views_carry_every_declared_measure(database):
-    result = sweep(blobs(), quick=False)
+    result = sweep(blobs(), quick=False, tag="team=growth")
     columns = {view: set(sql(f"SELECT * FROM {view}")[0]) for view in list(models.VIEWS)[:-1]}
     measures = set(MEASURES)
     assert all("sweep" in names for names in columns.values())

@@ -146,7 +146,7 @@ def test_outliers_take_no_segment_and_flatten_nothing():
     result = auto(table)
     assert result.k == 3
     words = {text.split(", ")[0] for text in result.segments.description}
-    assert words == {"low a", "middle a", "high a"}
+    assert {each.partition(" (")[0] for each in words} == {"low a", "middle a", "high a"}
     assert result.predict(table).outlier[:2].all()
 
 

@@ -48,7 +48,7 @@ def test_running_again_or_wider_computes_only_what_is_new(database):
     first, again = sweep(table), sweep(table)
     assert (first.new_runs, again.new_runs, again.id) == (20, 0, first.id)
     wider = sweep(table, k="1-6", seeds=3)
-    assert (wider.new_runs, len(wider.runs), wider.sweep) == (16, 36, "table-2")
+    assert (wider.new_runs, len(wider.runs), wider.sweep) == (16, 36, "table-k1-6-seeds-3")
     assert (count("kt_runs"), count("kt_datasets")) == (36, 1)
     table.iloc[150, 1] += 1e-9
     assert (sweep(table).new_runs, count("kt_datasets")) == (20, 2)

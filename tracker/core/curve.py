@@ -45,6 +45,7 @@ class Survey(NamedTuple):
     lumpiness: float | None = None
     distilled: bool = False
     has_text: bool = False
+    searched: bool = False  # the votes chose the recipe, and so have a say on k
 
 
 EVIDENCE = {each.name: each for each in fields(Evidence) if each.metadata}

@@ -10,10 +10,10 @@ from tracker.core.candidate import Candidate
 from tracker.core.curve import Evidence, Point, Survey, curve_of
 from tracker.core.detector import Detector
 from tracker.core.identity import digest
-from tracker.core.recipe import Recipe
+from tracker.core.recipe import SCALES, Recipe
 from tracker.core.run import Run
 from tracker.core.segment import Moves, Profile, Sample, Segment
-from tracker.core.verdict import InitComparison, Verdict
+from tracker.core.verdict import InitComparison, Standing, Verdict
 
 Role: TypeAlias = Literal["feature", "id", "describe", "truth", "weight", "outcome", "set aside"]
 
@@ -76,7 +76,8 @@ class Plan:
     @property
     def survey(self) -> Survey:
         has_text = any(self.recipe.columns.values())
-        return Survey(self.probe, self.lumpiness, self.recipe.distilled, has_text)
+        searched = self.recipe.method not in SCALES
+        return Survey(self.probe, self.lumpiness, self.recipe.distilled, has_text, searched)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +162,7 @@ class Analysis:
     inits_by_k: dict[int, InitComparison]
     cautions: list[str]  # what could change the reader's mind
     notes: list[str]  # what was done
+    standing: Callable[[int], Standing]
 
     @property
     def sweep(self) -> Sweep:
@@ -175,6 +177,10 @@ class Analysis:
         """The k that report, predict and export follow."""
         return self.decision.k if self.decision else self.verdict.k
 
+    @property
+    def chosen(self) -> Standing:
+        return self.standing(self.chosen_k)
+
 
 @dataclass(frozen=True)
 class Agreement:
@@ -185,8 +191,27 @@ class Agreement:
 
 
 @dataclass(frozen=True)
+class Overlap:
+    """How many sampled rows lie in one segment of the leading sweep and in one of another.
+    None stands for the clusters that are too small to be segments."""
+
+    sweep: str
+    leading_segment: int | None
+    segment: int | None
+    rows: int
+
+
+@dataclass(frozen=True)
 class Comparison:
     analyses: list[Analysis]
     differences: dict[str, list[str]]  # by setting, its value in each sweep
     agreement: list[Agreement]
     inits: InitComparison
+    winner: Analysis | None
+    reason: str  # why it wins, or why none does
+    support: list[float] | None  # each sweep's agreement with the votes of all
+    overlaps: list[Overlap]
+
+    @property
+    def leading(self) -> Analysis:
+        return self.winner or self.analyses[0]

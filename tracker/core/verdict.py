@@ -34,6 +34,16 @@ class Verdict:
     method: str = COMBINED
 
 
+@dataclass(frozen=True)
+class Standing:
+    """What the evidence says of one k, be it recommended or not."""
+
+    k: int
+    structure: Structure
+    headline: str
+    reasons: list[str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class InitSummary:
     """One init's runs. Over several k the inertias, which cannot be averaged, are None."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow.compute as pc
 
-from tracker.core.arrays import Flags, Floats, Ints, Labels
+from tracker.core.arrays import Flags, Floats, Ints, Labels, most_telling
 from tracker.core.limits import FEWEST_ROWS_KEPT
 from tracker.core.segment import Profile
 from tracker.data import scaling
@@ -62,11 +62,11 @@ class Profiler:
         stats = np.array([_statistics(self.values[:, own], w) for own, w in pairs])
         means = np.array([_means(self.fenced[:, own], w) for own, w in pairs])
         effects = np.nan_to_num((means - self.mean) / self.deviation)
-        telling = np.argsort(-np.bincount(labels, minlength=k) @ effects**2, kind="stable")
+        telling = most_telling(effects[list(numbers)], _MOST_COLUMNS)
         profiles = [
             self._profile(k, number, j, stats[c, :, j], float(effects[c, j]))
             for c, number in numbers.items()
-            for j in sorted(telling[:_MOST_COLUMNS].tolist())
+            for j in sorted(telling.tolist())
             if stats[c, 0, j] >= FEWEST_ROWS_KEPT
         ]
         # Beside a small, far group, all the others would be "close to the average".

@@ -10,14 +10,31 @@ COLOURS = (
 )  # fmt: skip
 
 
+INK, MUTED, RULE, FAINT, PAPER = "#1f2933", "#52606d", "#9aa5b1", "#e4e7eb", "#ffffff"
+ABOVE, BELOW = "#e4572e", "#3b8ede"
+# What a colour becomes on a dark page, if it must change.
+IN_THE_DARK = {
+    INK: "#e8ebee", MUTED: "#a9b4bf", RULE: "#6b7885", FAINT: "#323c46", PAPER: "#161b21",
+    "#0072b2": "#3d9bdc", "#332288": "#9384f0", "#882255": "#d65c96", "#666666": "#a0a0a0",
+}  # fmt: skip
+# An effect of this many standard deviations gets the deepest shade.
+DEEPEST = 2.5
+
+
 def colour(segment: int) -> str:
-    return COLOURS[(segment - 1) % len(COLOURS)]
+    """0 stands for the clusters that are too small to be segments."""
+    return COLOURS[(segment - 1) % len(COLOURS)] if segment else RULE
+
+
+def shade(effect: float) -> str:
+    """Translucent, so that one ink can be read on it, on a light page and a dark one."""
+    return f"{ABOVE if effect > 0 else BELOW}{round(170 * min(abs(effect) / DEEPEST, 1)):02x}"
 
 
 @dataclass(frozen=True)
 class Text:
     text: str
-    style: str = "plain"  # or lead, note, code, heading
+    style: str = "plain"  # or lead, note, caption, code, heading
 
 
 @dataclass(frozen=True)
@@ -32,6 +49,7 @@ class Table:
     words: frozenset[int] = frozenset()  # columns of text; the others hold numbers
     marked: int | None = None  # the row to draw the eye to
     caption: str = ""
+    shades: dict[tuple[int, int], str] = field(default_factory=dict)  # by row and column
 
 
 @dataclass(frozen=True)
@@ -64,6 +82,7 @@ class Bars:
 @dataclass(frozen=True)
 class Tabs:
     tabs: dict[str, list["Block"]]
+    leading: str  # open at first, and the only one where there is nothing to click
 
 
 Block: TypeAlias = Text | Bullets | Table | Gallery | Bars | Tabs

@@ -1,11 +1,12 @@
 """What a comparison of sweeps says. It never ranks them by inertia or silhouette."""
 
+from dataclasses import replace
 from typing import cast
 
 from tracker.core.display import percent
-from tracker.core.sweep import Comparison
+from tracker.core.sweep import Analysis, Comparison
 from tracker.report import tables
-from tracker.report.blocks import Block, Chart, Document, Gallery, Table, Text
+from tracker.report.blocks import DEEPEST, Block, Chart, Document, Gallery, Table, Text, shade
 
 
 def _one_matrix(compared: Comparison) -> bool:
@@ -13,91 +14,137 @@ def _one_matrix(compared: Comparison) -> bool:
 
 
 def summary_blocks(compared: Comparison) -> list[Block]:
-    """Everything but the charts, so the terminal can show it too."""
+    """For the terminal."""
+    return [
+        Text(_headline(compared), "heading"),
+        *_opening(compared),
+        Text(f"The segments of {compared.leading.sweep.name}", "heading"),
+        tables.segment_table(compared.leading, compared.leading.chosen_k),
+        *_mapping(compared),
+        *_method(compared),
+    ]
+
+
+def build(compared: Comparison) -> Document:
+    in_order = sorted(compared.analyses, key=lambda each: each is not compared.leading)
+    segments: list[Block] = []
+    for each in in_order:
+        title = Text(f"{each.sweep.name} · {each.chosen.headline}", "heading")
+        segments += [title, tables.segment_bars(each, each.chosen_k)]
+    sections: dict[str, list[Block]] = {
+        "Segments": segments,
+        "How they map onto each other": _mapping(compared),
+        "Curves": [Gallery(_curves(compared.analyses))],
+        "Method": _method(compared),
+    }
+    names = ", ".join(analysis.sweep.name for analysis in compared.analyses)
+    return Document("Comparison", names, _headline(compared), "", _opening(compared), sections)
+
+
+def _headline(compared: Comparison) -> str:
+    if winner := compared.winner:
+        count = len(winner.history.segments(winner.chosen_k))
+        advice = f"{winner.sweep.name}, with {count} segment{'s' * (count > 1)}."
+        if winner.verdict.structure == "none":
+            return (
+                f"None of these sweeps finds natural clusters. If you need segments, use {advice}"
+            )
+        return f"Use {advice}"
+    found = sum(each.verdict.structure != "none" for each in compared.analyses)
+    return f"Clusters show in {found or 'none'} of the {len(compared.analyses)} sweeps."
+
+
+def _opening(compared: Comparison) -> list[Block]:
+    return [Text(compared.reason), _verdicts(compared)]
+
+
+def _mapping(compared: Comparison) -> list[Block]:
+    blocks: list[Block] = []
+    for other in compared.analyses:
+        if table := _overlap(compared, other):
+            title = f"{compared.leading.sweep.name} (down) in {other.sweep.name} (across)"
+            blocks += [Text(title, "heading"), table]
+    return [*blocks, Text("How far their segments agree", "heading"), _agreement(compared)]
+
+
+def _overlap(compared: Comparison, other: Analysis) -> Table | None:
+    own = (each for each in compared.overlaps if each.sweep == other.sweep.name)
+    if not (counts := {(each.leading_segment, each.segment): each.rows for each in own}):
+        return None
+
+    def labels(analysis: Analysis, side: int) -> dict[int | None, str]:
+        segments = analysis.history.segments(analysis.chosen_k)
+        known = {each.segment: tables.segment_label(each) for each in segments} | {None: "none"}
+        return {n: label for n, label in known.items() if any(pair[side] == n for pair in counts)}
+
+    down, across = labels(compared.leading, 0), labels(other, 1)
+    rows, shades = [], dict[tuple[int, int], str]()
+    for i, (was, label) in enumerate(down.items()):
+        sizes = [counts.get((was, now), 0) for now in across]
+        rows.append([label, *(percent(size / sum(sizes)) if size else "" for size in sizes)])
+        shades |= {(i, j): shade(-DEEPEST * n / sum(sizes)) for j, n in enumerate(sizes, 1) if n}
+    caption = "Where the rows of each segment lie in the other sweep."
+    return Table(["segment", *across.values()], rows, frozenset({0}), None, caption, shades)
+
+
+def _method(compared: Comparison) -> list[Block]:
     names = [analysis.sweep.name for analysis in compared.analyses]
     differences = [[name, *values] for name, values in compared.differences.items()]
-    blocks: list[Block] = [Text("Verdicts", "heading"), _verdicts(compared)]
-    if not _one_matrix(compared):
-        caution = (
-            "These sweeps differ in their rows, columns or scaling, so their inertias and "
-            "silhouettes cannot be compared. Go by stability and agreement."
-        )
-        blocks.append(Text(caution, "note"))
+    caution = "Inertias and silhouettes cannot be compared across rows, columns or recipes."
     return [
-        *blocks,
         Text("What differs", "heading"),
-        Table(["", *names], differences, frozenset(range(len(names) + 1)))
+        Table(
+            ["", *names],
+            differences,
+            frozenset(range(len(names) + 1)),
+            None,
+            caution * (not _one_matrix(compared)),
+        )
         if differences
         else Text("Nothing in the clustered data or the options."),
-        Text("How far their segments agree", "heading"),
-        _agreement(compared),
         Text("Init, across all of them", "heading"),
         Text(compared.inits.reason),
         tables.init_table(compared.inits),
     ]
 
 
-def build(compared: Comparison) -> Document:
+def _curves(analyses: list[Analysis]) -> list[Chart]:
     from tracker.report.charts import curves
     from tracker.report.charts.canvas import Canvas, styled
 
-    analyses = compared.analyses
     with styled():
         plots = {
-            f"inertia-{i}": (
-                f"{i}: {a.sweep.name}",
-                "Inertia, on its own scale.",
-                curves.inertia_alone(a),
-            )
+            f"inertia-{i}": (a.sweep.name, "Inertia, on its own scale.", curves.inertia_alone(a))
             for i, a in enumerate(analyses, 1)
         }
         if any(row.stability for analysis in analyses for row in analysis.history.curve.values()):
-            caption = "How well refits find the same segments. This can be compared."
+            caption = "How well refits find the same segments."
             plots["stability"] = "Stability", caption, curves.stabilities(analyses)
-    charts = [
+    return [
         Chart(n, title, text, cast(Canvas, p.figure).svg()) for n, (title, text, p) in plots.items()
     ]
 
-    names = ", ".join(analysis.sweep.name for analysis in analyses)
-    return Document(
-        "Comparison",
-        names,
-        _headline(compared),
-        "",
-        summary_blocks(compared),
-        {"Curves": [Gallery(charts)]},
-    )
-
-
-def _headline(compared: Comparison) -> str:
-    found = [a.chosen_k for a in compared.analyses if a.decision or a.verdict.structure != "none"]
-    ks, count = " or ".join(map(str, sorted(set(found)))), len(compared.analyses)
-    if not found:
-        return "None of these sweeps finds natural clusters."
-    if len(found) < count:
-        return f"Clusters show in {len(found)} of the {count} sweeps, at k = {ks}."
-    if len(set(found)) > 1:
-        return f"The sweeps differ: k = {ks}."
-    known = [row.adjusted_rand for row in compared.agreement if row.adjusted_rand is not None]
-    differently = ", but group the rows differently" if min(known, default=1) < 0.8 else ""
-    return f"{'Both' if count == 2 else f'All {count}'} sweeps have k = {ks}{differently}."
-
 
 def _verdicts(compared: Comparison) -> Table:
-    rows = []
-    for analysis in compared.analyses:
-        best, verdict = analysis.history.curve[analysis.chosen_k], analysis.verdict
-        rows.append([
-            analysis.sweep.name,
-            f"{analysis.chosen_k}{' (chosen)' if analysis.decision else ''}",
-            analysis.verdict.structure,
-            "" if best.stability is None else f"{best.stability:.2f}",
-            percent(best.smallest_cluster / analysis.sweep.n_rows),
-            "" if verdict.init_p_value is None else "tie" if verdict.init_tie else verdict.init,
-            *[tables.precise(best.inertia)] * _one_matrix(compared),
-        ])  # fmt: skip
-    headers = ["sweep", "k", "structure", "stability", "smallest", "init"]
-    return Table(headers + ["inertia"] * _one_matrix(compared), rows, frozenset({0, 2, 5}))
+    analyses, support = compared.analyses, compared.support
+    best = [each.history.curve[each.chosen_k] for each in analyses]
+
+    def k(each: Analysis) -> str:
+        overruled = each.chosen_k != each.verdict.k
+        return f"{each.chosen_k}" + f" (chosen; recommended {each.verdict.k})" * overruled
+
+    table = tables.table_of(range(len(analyses)), {
+        "sweep": (lambda i: analyses[i].sweep.name, str),
+        "recipe": (lambda i: analyses[i].sweep.recipe.method, str),
+        "k": (lambda i: k(analyses[i]), format),
+        "structure": (lambda i: analyses[i].chosen.structure, str),
+        "agreement with votes": (lambda i: support and support[i], "{:.2f}".format),
+        "stability": (lambda i: best[i].stability, "{:.2f}".format),
+        "smallest": (lambda i: best[i].smallest_cluster / analyses[i].sweep.n_rows, percent),
+        "inertia": (lambda i: best[i].inertia if _one_matrix(compared) else None, tables.precise),
+    })  # fmt: skip
+    won = (i for i, each in enumerate(analyses) if each is compared.winner)
+    return replace(table, marked=next(won, None))
 
 
 def _agreement(compared: Comparison) -> Table:

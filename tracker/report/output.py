@@ -52,11 +52,14 @@ def save(build: Callable[[], Document], path: Path) -> Path:
 
 def description(analysis: Analysis) -> str:
     """The verdict in Markdown, for the top of the MLflow run."""
-    lines = [*analysis.verdict.reasons, f"Init: {analysis.verdict.init_reason}"]
+    chosen, verdict = analysis.chosen, analysis.verdict
+    lines = [*chosen.reasons, f"Init: {verdict.init_reason}"]
     if decision := analysis.decision:
         lines.append(f"Chosen: k = {decision.k}. {decision.why}")
+    if chosen.k != verdict.k:
+        lines.append(f"The recommendation was different. {verdict.headline}")
     bullets = "".join(f"\n- {render.markdown_text(line)}" for line in lines)
-    return f"**{analysis.verdict.headline}**\n{bullets}"
+    return f"**{chosen.headline}**\n{bullets}"
 
 
 def for_notebook(analysis: Analysis) -> str:

@@ -51,6 +51,8 @@ def of_sweep(analysis: Analysis) -> dict[str, Any]:
         "options": sweep.given,
         **{name: getattr(sweep, name) for name in _PROVENANCE},
         "chosen_k": analysis.chosen_k,
+        "chosen": asdict(analysis.chosen)
+        | {"segments": [_public(segment) for segment in history.segments(analysis.chosen_k)]},
         "decisions": [asdict(decision) for decision in history.decisions],
         "segments": [_public(segment) for segment in history.segments(verdict.k)],
         "k_curve": [_public(point) for point in history.curve.values()],
@@ -62,6 +64,10 @@ def of_sweep(analysis: Analysis) -> dict[str, Any]:
 def of_comparison(comparison: Comparison) -> dict[str, Any]:
     return {
         "sweeps": [of_sweep(analysis) for analysis in comparison.analyses],
+        "winner": comparison.winner and comparison.winner.sweep.name,
+        "winner_reason": comparison.reason,
+        "support": comparison.support,
+        "overlaps": [asdict(each) for each in comparison.overlaps],
         "differences": comparison.differences,
         "agreement": [asdict(pair) for pair in comparison.agreement],
         "init": comparison.inits.init,

@@ -3,15 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import date, timedelta
 from typing import Any, TypeVar
 
 from tracker.core import candidate
 from tracker.core.display import number, percent
-from tracker.core.segment import Profile, Segment
+from tracker.core.segment import Segment
 from tracker.core.sweep import Analysis
 from tracker.core.verdict import InitComparison
-from tracker.report.blocks import Block, Table, Text
+from tracker.report.blocks import Bar, Bars, Block, Table, Text, colour
 
 _Row = TypeVar("_Row")
 
@@ -22,6 +21,22 @@ def precise(value: float) -> str:
 
 def segment_label(segment: Segment) -> str:
     return f"{segment.segment} {segment.name}" if segment.name else str(segment.segment)
+
+
+def segment_bars(analysis: Analysis, k: int) -> Bars:
+    """With one more for the clusters that are too small to be segments, so that they add up."""
+    rows = [
+        (segment_label(s), s.description, s.size, s.share, s.number)
+        for s in analysis.history.segments(k)
+    ]
+    if small := analysis.history.outliers(k):
+        what = f"{len(small)} cluster{'s' * (len(small) > 1)} too small to count"
+        rows.append(("–", what, sum(c.size for c in small), sum(c.share for c in small), 0))
+    largest = max(row[3] for row in rows)
+    return Bars([
+        Bar(label, text, f"{size:,} ({percent(share)})", share / largest, colour(number))
+        for label, text, size, share, number in rows
+    ])  # fmt: skip
 
 
 def table_of(
@@ -37,14 +52,23 @@ def table_of(
     return Table(list(shown), cells, words)
 
 
-def k_table(analysis: Analysis, most_rows: int | None = None, *, labels: bool = False) -> Table:
+def k_table(
+    analysis: Analysis, marked: int, most_rows: int | None = None, *, labels: bool = False
+) -> Table:
     verdict, curve, picked = analysis.verdict, analysis.history.curve, defaultdict(list)
     for name, pick in verdict.criteria.items():
         picked[pick.k].append(pick.label if labels else name)
-    telling = sorted(curve, key=lambda k: (not picked[k] and k != verdict.k, abs(k - verdict.k)))
+    if marked != verdict.k:
+        picked[marked].insert(0, "the decision")
+        picked[verdict.k].insert(0, "the recommendation")
+    telling = sorted(
+        curve, key=lambda k: (k not in (marked, verdict.k), not picked[k], abs(k - marked))
+    )
     ks = sorted(telling[:most_rows])
+    has_small = any(analysis.history.outliers(k) for k in ks)
     table = table_of([curve[k] for k in ks], {
         "k": (lambda p: p.k, format),
+        "segments": (lambda p: p.n_segments if has_small else None, format),
         "inertia": (lambda p: p.inertia, precise),
         "explained": (lambda p: p.explained, "{:.1%}".format),
         "silhouette": (lambda p: p.silhouette, "{:.3f}".format),
@@ -56,7 +80,7 @@ def k_table(analysis: Analysis, most_rows: int | None = None, *, labels: bool = 
         "picked by": (lambda p: ", ".join(picked[p.k]), str),
     })  # fmt: skip
     caption = f"{len(curve) - len(ks)} more k are in `--json` and the report."
-    return replace(table, marked=ks.index(verdict.k), caption=caption * (len(ks) < len(curve)))
+    return replace(table, marked=ks.index(marked), caption=caption * (len(ks) < len(curve)))
 
 
 def candidate_table(analysis: Analysis) -> Table:
@@ -125,50 +149,6 @@ def against_truth(analysis: Analysis, k: int) -> list[Block]:
     rows = [[segment_label(s), *map("{:,}".format, (s.truth or {}).values())] for s in segments]
     heading = f"Against {truth}: adjusted Rand index {history.curve[k].adjusted_rand:.3f}"
     return [Text(heading, "heading"), Table(["segment", *values], rows, frozenset({0}))]
-
-
-def series_label(profile: Profile) -> str:
-    is_share = profile.kind == "share"
-    return f"{profile.column_name} = {profile.value}" if is_share else profile.column_name
-
-
-def profile_table(analysis: Analysis, k: int, profiles: list[Profile]) -> Table:
-    segments = analysis.history.segments(k)
-    series = defaultdict(list)
-    for row in profiles:
-        series[not row.is_feature, row.position].append(row)
-    rows = []
-    for (describes, _), own in sorted(series.items()):
-        # Where a segment has mostly one value, as in a 0/1 column, only means tell segments apart.
-        as_means = any(map(_is_mostly_one_value, own))
-        cells = {r.segment: number(r.mean) if as_means else _typical(r) for r in own}
-        label = series_label(own[0]) + " (mean)" * as_means + " *" * describes
-        rows.append([label, *(cells.get(s.number, "") for s in segments)])
-    caption = "Median, with the middle half of the rows in brackets; shares for text."
-    caption += " * Not clustered on." * any(describes for describes, _ in series)
-    headers = ["segment", *map(segment_label, segments)]
-    sizes = ["rows", *(f"{segment.size:,}" for segment in segments)]
-    grid = [headers, sizes, *rows]
-    if len(segments) > max(len(rows), 5):  # a long table reads better than a wide one
-        grid = [list(column) for column in zip(*grid, strict=True)]
-    return Table(grid[0], grid[1:], frozenset({0}), caption=caption)
-
-
-def _typical(profile: Profile) -> str:
-    if profile.kind == "share":
-        return percent(profile.mean)
-    if profile.kind == "date":
-        return str(date(1970, 1, 1) + timedelta(days=int(profile.median or profile.mean)))
-    if profile.q1 is None or profile.median is None or profile.q3 is None:
-        return f"{number(profile.mean)} (mean)"
-    low, median, high = map(number, (profile.q1, profile.median, profile.q3))
-    return median if low == high else f"{median} ({low} to {high})"
-
-
-def _is_mostly_one_value(profile: Profile) -> bool:
-    if profile.kind != "number" or profile.q1 is None or profile.q3 is None:
-        return False
-    return number(profile.q1) == number(profile.q3) != number(profile.mean)
 
 
 def roles_table(analysis: Analysis) -> Table:

@@ -1,12 +1,16 @@
 """From a sweep's stored history to what its reader should know."""
 
+from functools import partial
+
 from tracker.core.recipe import SCALES
 from tracker.core.run import REFINED
 from tracker.core.sweep import Analysis, History
-from tracker.core.verdict import Verdict
+from tracker.core.verdict import Standing, Verdict
 from tracker.errors import KtrackError
-from tracker.selection import inits, vote
-from tracker.selection.structure import is_lumpy
+from tracker.selection import inits, vote, wording
+from tracker.selection.curve import Curve
+from tracker.selection.structure import is_lumpy, structure_at
+from tracker.selection.usable import BIG_ENOUGH
 from tracker.selection.verdict import Constraints, decide
 
 
@@ -21,8 +25,20 @@ def analyse(history: History, constraints: Constraints | None = None) -> Analysi
         verdict = decide(history.curve, history.clusters, overall, sweep.survey, constraints)
     by_k = {k: inits.compare([runs]) for k, runs in contests.items()}
     why = vote.explain(history.candidates, sweep.options.scale, is_lumpy(sweep.lumpiness))
-    return Analysis(
-        history, verdict, why, overall, by_k, _cautions(history, verdict), _notes(history)
+    cautions, standing = _cautions(history, verdict), partial(_standing, history, verdict)
+    return Analysis(history, verdict, why, overall, by_k, cautions, _notes(history), standing)
+
+
+def _standing(history: History, verdict: Verdict, k: int) -> Standing:
+    if k == verdict.k:
+        return Standing(k, verdict.structure, verdict.headline, verdict.reasons)
+    curve = Curve(history.curve, history.curve.keys())
+    structure = structure_at(curve, k, verdict.structure != "none")
+    return Standing(
+        k,
+        structure,
+        wording.segments_at(history.clusters, curve, k, structure),
+        wording.reasons(curve, k, structure, None, history.sweep.survey),
     )
 
 
@@ -45,12 +61,15 @@ def _cautions(history: History, verdict: Verdict) -> list[str]:
             "--scale standard weighs them equally."
         )
     # Far past the verdict, a tiny cluster is as likely a sliver of an ordinary one.
-    near = [verdict.k, *(k for k in sweep.options.k if k <= verdict.k + 2)]
+    chosen = history.decisions[-1].k if history.decisions else verdict.k
+    near = [chosen, *(k for k in sweep.options.k if k <= chosen + 2)]
     if isolated := [c for c in next(filter(None, map(history.outliers, near)), []) if c.size]:
         listed = (f"{c.size:,} row{'s' * (c.size > 1)} with {c.description}" for c in isolated[:3])
+        more = f"; and {len(isolated) - 3} more" * (len(isolated) > 3)
+        what = "outliers" if sum(c.share for c in isolated) < BIG_ENOUGH else "handfuls of rows"
         cautions.append(
-            f"At k = {isolated[0].k}, outliers form clusters of their own, which do not count "
-            f"as segments: {'; '.join(listed)}."
+            f"At k = {isolated[0].k}, {what} form clusters of their own, which do not count "
+            f"as segments: {'; '.join(listed)}{more}."
         )
     return cautions
 

@@ -5,6 +5,7 @@ import math
 from tracker.core.curve import ALL_VALLEYS, Point, Survey
 from tracker.core.limits import DEFAULT_MAX_K
 from tracker.core.run import NO_INERTIA
+from tracker.core.verdict import Structure
 from tracker.selection import elbow
 from tracker.selection.curve import Curve, peaks
 
@@ -26,6 +27,10 @@ def is_clear(curve: Curve, k: int) -> bool:
     row = curve.rows[k]
     parted = (row.separation or 0) >= ALL_VALLEYS and (row.valley_depth or 0) >= _CLEAR_DEPTH
     return parted or is_exact(curve, k) or _is_far_apart(row)
+
+
+def structure_at(curve: Curve, k: int, clustered: bool) -> Structure:
+    return "none" if not clustered else "clear" if is_clear(curve, k) else "weak"
 
 
 def _is_far_apart(row: Point) -> bool:

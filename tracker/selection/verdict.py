@@ -7,13 +7,13 @@ from tracker.core.candidate import MOST_GROUPS
 from tracker.core.curve import ALL_VALLEYS, Point, Survey
 from tracker.core.parsing import format_ks, one_of
 from tracker.core.segment import Segment
-from tracker.core.verdict import COMBINED, InitComparison, Structure, Verdict
+from tracker.core.verdict import COMBINED, InitComparison, Verdict
 from tracker.errors import KtrackError, spell
 from tracker.selection import usable, wording
 from tracker.selection.criteria import CRITERIA
 from tracker.selection.curve import Curve, peaks
 from tracker.selection.ranges import range_notes
-from tracker.selection.structure import is_clear, is_clustered
+from tracker.selection.structure import is_clear, is_clustered, structure_at
 
 # Stored with each verdict. Raise it with any change that could give a sweep another one.
 RULE = 2
@@ -58,7 +58,7 @@ def decide(
         method, pick = COMBINED, None
     k = (pick and pick.k) or ranked[0]
 
-    structure: Structure = "none" if not clustered else "clear" if is_clear(curve, k) else "weak"
+    structure = structure_at(curve, k, clustered)
     reasons = wording.reasons(curve, k, structure, finest, survey)
     if pick and method != "elbow":  # an elbow is among the reasons anyway
         reasons.insert(0, f"{pick.label}: {pick.reason}.")
@@ -67,7 +67,7 @@ def decide(
         runner_up=next((other for other in ranked if other != k), None),
         finest=finest,
         structure=structure,
-        headline=wording.headline(curve, k, structure, finest, pick),
+        headline=wording.headline(clusters, curve, k, structure, finest, pick),
         reasons=reasons,
         criteria=picks,
         notes=notes + range_notes(curve, k, structure, survey.probe),
@@ -110,7 +110,7 @@ def _constrained(points: dict[int, Point], clusters: list[Segment], limits: Cons
 def _scores(curve: Curve, survey: Survey) -> dict[int, float]:
     votes = curve.values(lambda p: p.agreement)
     # Mixtures were among the voters, but those count only so far.
-    if votes and peaks(survey.probe, ALL_VALLEYS) <= MOST_GROUPS:
+    if survey.searched and votes and peaks(survey.probe, ALL_VALLEYS) <= MOST_GROUPS:
         weight, shapes = _VOTE_WEIGHT, votes
     else:
         weight, shapes = _ELLIPSOID_WEIGHT, _ellipsoid_fits(curve)

@@ -11,8 +11,10 @@ from tracker.core.candidate import Candidate, ranked
 from tracker.selection import elbow
 from tracker.selection.agreement import rand_from_pairs
 
-# Plain k-means is easier to explain, and wins unless it is beaten by more than this.
-_WORTH_A_RECIPE = 0.01
+# Agreements within this of each other are a tie.
+CLOSE = 0.01
+# A grouping that has a smaller group has spent it on outliers, and gets no vote.
+SMALLEST_SHARE = 0.005
 
 
 def votes(candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -61,9 +63,10 @@ def _pairs(counts: Ints) -> Ints:
 
 
 def winner(candidates: Sequence[Candidate], plain: str, only: str | None) -> Candidate | None:
-    """The one that agrees best with the votes, among the recipe `only` if that is given."""
+    """The one that agrees best with the votes, among the recipe `only` if that is given.
+    Plain k-means is easier to explain, and wins a tie."""
     allowed = [each for each in ranked(candidates) if only in (None, each.recipe)]
-    close = (each for each in allowed if each.agreement >= allowed[0].agreement - _WORTH_A_RECIPE)
+    close = (each for each in allowed if each.agreement >= allowed[0].agreement - CLOSE)
     return min(close, key=lambda each: each.recipe != plain, default=None)
 
 

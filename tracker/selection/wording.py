@@ -1,29 +1,60 @@
 """A verdict in plain words."""
 
 from tracker.core.curve import ALL_VALLEYS, Survey
+from tracker.core.display import percent
+from tracker.core.segment import Segment
 from tracker.core.verdict import Pick, Structure
 from tracker.selection import elbow
 from tracker.selection.curve import Curve, peaks
 from tracker.selection.structure import STEADY_SUPPORT, has_valleys, is_lumpy
 from tracker.selection.usable import BIG_ENOUGH
 
+_SEPARATION = {
+    "clear": "clearly separated",
+    "weak": "not all clearly separated",
+    "none": "cut from a table without natural clusters",
+}
+
 
 def headline(
-    curve: Curve, k: int, structure: Structure, finest: int | None, pick: Pick | None
+    clusters: list[Segment],
+    curve: Curve,
+    k: int,
+    structure: Structure,
+    finest: int | None,
+    pick: Pick | None,
 ) -> str:
     """`pick` is given if one criterion decided."""
-    count = curve.segments(k)
-    segments = f"{count} segment{'s' * (count > 1)}" + " and a few outliers" * (count < k)
     if pick:
         found = "No natural clusters. " * (structure == "none")
-        return f"{found}{pick.label} picks k = {k}."
+        return f"{found}{pick.label} picks k = {k}.{_left_over(clusters, k)}"
     if k == 1:
         return "k = 1: no split was tried, or none is allowed."
     if structure == "none":
         split = "most stable" if curve.values(lambda p: p.stability) else "best-scoring"
         split = "finest stable" if k == finest else split
-        return f"No natural clusters. If you need segments anyway, the {split} split is k = {k}."
-    return f"k = {k}: {segments}, {'not all ' * (structure == 'weak')}clearly separated."
+        offer = f"If you need segments anyway, the {split} split is k = {k}."
+        return f"No natural clusters. {offer}{_left_over(clusters, k)}"
+    return segments_at(clusters, curve, k, structure)
+
+
+def segments_at(clusters: list[Segment], curve: Curve, k: int, structure: Structure) -> str:
+    count = curve.segments(k)
+    segments = f"{count} segment{'s' * (count > 1)}"
+    what = f"k = {k}: {segments}" if count == k else segments
+    how = f", {_SEPARATION[structure]}" * (count > 1)
+    return f"{what}{how}.{_left_over(clusters, k)}"
+
+
+def _left_over(clusters: list[Segment], k: int) -> str:
+    if not (small := [each for each in clusters if each.k == k and not each.segment]):
+        return ""
+    rows, share = sum(each.size for each in small), sum(each.share for each in small)
+    verb = "is" if len(small) == 1 else "are"
+    return (
+        f" Of the {k} clusters, {len(small)} {verb} too small to count "
+        f"({rows:,} row{'s' * (rows != 1)}, {percent(share)})."
+    )
 
 
 def reasons(

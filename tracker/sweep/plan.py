@@ -18,7 +18,7 @@ from tracker.core.segment import Segment
 from tracker.core.sweep import Grid, Plan
 from tracker.data import discrete, profiles
 from tracker.data.plot_sample import Plot
-from tracker.data.prepare import Prepared, distinct_rows, fit_recipe, prepare, usable_part
+from tracker.data.prepare import Prepared, distinct_rows, prepare, usable_part
 from tracker.data.table import Column, Table
 from tracker.errors import KtrackError, spell
 from tracker.numerics import kernels, silhouette
@@ -171,7 +171,7 @@ def _recipe(
         )
     if searching:
         return *search.choose(table, options, is_lumpy(lumpiness), workers), lumpiness
-    return table, search.Choice(fit_recipe(table, options.method), []), lumpiness
+    return table, search.named(table, options, workers), lumpiness
 
 
 def _lumpiness(table: Table) -> float | None:

@@ -25,8 +25,6 @@ from tracker.sweep.views import views
 
 _ROWS = 1_200
 _ROWS_PER_GROUP = 8
-# A grouping that has a smaller group has spent it on outliers.
-_SMALLEST_SHARE = 0.005
 _SAME = 0.98
 
 
@@ -70,12 +68,21 @@ def choose(table: Table, options: Options, lumpy: bool, workers: int) -> tuple[T
     return table, choice
 
 
+def named(table: Table, options: Options, workers: int) -> Choice:
+    """The scale that was asked for. The votes decide nothing here, but let sweeps be compared."""
+    ballot = None
+    with suppress(KtrackError):  # numbers that only a log scale can take
+        if not options.quick:
+            ballot = _vote(table, replace(options, scale=AUTO), False, workers).ballot
+    return Choice(fit_recipe(table, options.method), [], ballot)
+
+
 def _vote(table: Table, options: Options, lumpy: bool, workers: int) -> Choice:
     rows = sample_rows(len(table), _ROWS, weights=table.weights)
     sample, ks = table.rows(rows), _ks(options.k, len(rows))
     seen = views(table, sample)
     proposed = in_parallel(lambda name: [*propose(name, seen[name].matrix(), ks)], seen, workers)
-    smallest = max(FEWEST_ROWS_KEPT, _SMALLEST_SHARE * len(rows))
+    smallest = max(FEWEST_ROWS_KEPT, vote.SMALLEST_SHARE * len(rows))
     found = {each: labels for own in proposed for each, labels in own if each.smallest >= smallest}
     plain = f"{next(iter(seen))}-kmeans"
     recipe = replace(next(iter(seen.values())).recipe, method=plain)

@@ -1,7 +1,8 @@
 """Every chart of a sweep, declared once for the report, the notebook and MLflow."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
 from matplotlib.axes import Axes
@@ -87,8 +88,8 @@ SEGMENTS = {
     ),
     "heatmap": Kind(
         "What sets each segment apart",
-        "Standard deviations above (red) or below (blue) the mean of all rows; the darkest is "
-        "2.5 or more.",
+        "Standard deviations above (red) or below (blue) the mean of all rows; the deepest "
+        "shade is 2.5 or more. The largest come first.",
         segments.heatmap,
     ),
     "silhouette_profile": Kind(
@@ -99,6 +100,14 @@ SEGMENTS = {
         lambda p: p.silhouette,
     ),
 }
+# For the values of k that nothing picked, of which there may be many.
+OVERVIEW = {
+    "scatter": replace(
+        SEGMENTS["scatter"],
+        caption="Up to 500 rows, with the middle of each segment numbered.",
+        plot=partial(segments.scatter, most_rows=500),
+    )
+}
 _ALL = EVIDENCE | INITS | SEGMENTS
 
 
@@ -107,13 +116,17 @@ def available(analysis: Analysis) -> list[str]:
 
 
 def draw(name: str, analysis: Analysis, k: int) -> Canvas:
-    with styled():
-        return cast(Canvas, _ALL[name].plot(analysis, k).figure)
+    return _drawn(_ALL[name], analysis, k)
 
 
 def rendered(kinds: dict[str, Kind], analysis: Analysis, k: int, suffix: str = "") -> list[Chart]:
-    names = [name for name in available(analysis) if name in kinds]
     return [
-        Chart(name + suffix, kinds[name].title, kinds[name].caption, draw(name, analysis, k).svg())
-        for name in names
+        Chart(name + suffix, kind.title, kind.caption, _drawn(kind, analysis, k).svg())
+        for name, kind in kinds.items()
+        if values_of(analysis.history.curve, kind.needs)
     ]
+
+
+def _drawn(kind: Kind, analysis: Analysis, k: int) -> Canvas:
+    with styled():
+        return cast(Canvas, kind.plot(analysis, k).figure)

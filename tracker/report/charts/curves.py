@@ -7,8 +7,8 @@ from matplotlib.ticker import PercentFormatter
 from tracker.core.curve import ALL_VALLEYS, Reader, values_of
 from tracker.core.run import NO_INERTIA, REFINED
 from tracker.core.sweep import Analysis
-from tracker.report.blocks import COLOURS
-from tracker.report.charts.canvas import INK, MUTED, legend, over_k, short_number, shorten
+from tracker.report.blocks import COLOURS, INK, MUTED
+from tracker.report.charts.canvas import Key, legend, over_k, short_number
 
 BLUE, ORANGE, _, _, _, RED = COLOURS[:6]
 _MARKERS = "os^Dv<>"
@@ -124,20 +124,14 @@ def inertia_alone(analysis: Analysis) -> Axes:
 
 def stabilities(analyses: list[Analysis]) -> Axes:
     """These mean the same in every sweep, so they share an axis."""
-    chart = over_k("stability")
-    for i, analysis in enumerate(analyses):
-        values = values_of(analysis.history.curve, lambda p: p.stability)
-        # Starting with the number also keeps matplotlib from hiding a name that starts with _.
-        label = f"{i + 1}: {shorten(analysis.sweep.name, 16)}" if len(analyses) < 4 else str(i + 1)
-        chart.plot(
-            list(values),
-            list(values.values()),
-            _MARKERS[i % len(_MARKERS)] + "-",
-            color=COLOURS[i % len(COLOURS)],
-            label=label if values else None,
-        )
+    curves = {a.sweep.name: values_of(a.history.curve, lambda p: p.stability) for a in analyses}
+    key = Key([name for name, values in curves.items() if values])
+    chart = over_k("stability", key.height)
+    for i, values in enumerate(filter(None, curves.values())):
+        style = _MARKERS[i % len(_MARKERS)] + "-"
+        chart.plot(list(values), list(values.values()), style, color=COLOURS[i % len(COLOURS)])
     chart.set_ylim(0, 1.03)
-    legend(chart)
+    key.draw(chart, list(chart.lines))
     return chart
 
 
