@@ -1,5 +1,5 @@
 # One image for the CLI, the MLflow server and Dask, so that their versions cannot differ.
-FROM python:3.12.7-slim-bookworm
+FROM python:3.14-slim-trixie
 
 COPY pyproject.toml README.md LICENSE /source/
 COPY cli /source/cli

@@ -3,14 +3,12 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from tracker.core.options import Reading, as_typed
 from tracker.errors import flag
-
-_Command = TypeVar("_Command", bound=Callable[..., None])
 
 Sweep = Annotated[str, Argument(metavar="SWEEP", help="A sweep's name or id.")]
 SweepOrLatest = Annotated[
@@ -21,7 +19,9 @@ NoMlflow = Annotated[bool, Option("--no-mlflow", help="Leave MLflow alone.")]
 OtherK = Annotated[int | None, Option("--k", help="Use this k instead of the chosen one.")]
 
 
-def options_of(declared: type[Reading]) -> Callable[[_Command], _Command]:
+def options_of[Command: Callable[..., None]](
+    declared: type[Reading],
+) -> Callable[[Command], Command]:
     """Gives a command an option for each field, which it receives among its `**options`."""
     added = []
     for field in sorted(fields(declared), key=lambda each: hasattr(Reading, each.name)):

@@ -53,7 +53,7 @@ def after_run(results: list[Result], as_json: bool) -> None:
         _blocks(summary_blocks(compare(*results).comparison))
 
 
-def after_report(subject: "Result | Compared", path: Path, as_json: bool) -> None:
+def after_report(subject: Result | Compared, path: Path, as_json: bool) -> None:
     if as_json:
         printing.json(subject.to_dict() | {"report": path})
         return

@@ -11,7 +11,7 @@ from tracker.settings import Settings
 from tracker.system.files import PathLike
 
 
-def compare(*sweeps: str | int | Result, settings: Settings | None = None) -> "Compared":
+def compare(*sweeps: str | int | Result, settings: Settings | None = None) -> Compared:
     results = [sweep if isinstance(sweep, Result) else load(sweep, settings) for sweep in sweeps]
     results = list({result.history.sweep.uid: result.finished() for result in results}.values())
     if len(results) < 2:

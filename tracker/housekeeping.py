@@ -30,7 +30,7 @@ def sql(settings: Settings, statement: str) -> Iterator[dict[str, object]]:
     return query(schema.open_store(settings.db_url), statement)
 
 
-def sync(settings: Settings) -> list["Synced"]:
+def sync(settings: Settings) -> list[Synced]:
     """Send MLflow what it lacks of every sweep."""
     from tracker.mirror.actions import Actions
     from tracker.mirror.process import Mirror
@@ -40,7 +40,7 @@ def sync(settings: Settings) -> list["Synced"]:
         return [mirror.ask(Actions.sync, sweep.id) for sweep in stored]
 
 
-def delete(result: "Result", *, mlflow: bool) -> "Deleted":
+def delete(result: Result, *, mlflow: bool) -> Deleted:
     from tracker.mirror.actions import Actions
     from tracker.mirror.process import Mirror
     from tracker.report.output import folder_of

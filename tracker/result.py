@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracker.core import parsing
 from tracker.core.detector import OUTLIER_RATE
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from tracker.segments.segmenter import Segmenter
 
 
-Rate: TypeAlias = str | float
+type Rate = str | float
 
 
 class Labelled(NamedTuple):
@@ -46,7 +46,7 @@ class Labelled(NamedTuple):
     notes: list[str]
 
 
-def load(sweep: str | int | None = None, settings: Settings | None = None) -> "Result":
+def load(sweep: str | int | None = None, settings: Settings | None = None) -> Result:
     """A stored sweep by name or id; by default the latest."""
     settings = settings or Settings()
     store = open_store(settings.db_url)
@@ -89,21 +89,21 @@ class Result:
         return self.verdict.init
 
     @property
-    def runs(self) -> "pd.DataFrame":
+    def runs(self) -> pd.DataFrame:
         return _frame(self.find_runs())
 
     @property
-    def k_curve(self) -> "pd.DataFrame":
+    def k_curve(self) -> pd.DataFrame:
         return _frame(self.to_dict()["k_curve"])
 
     @property
-    def init_comparison(self) -> "pd.DataFrame":
+    def init_comparison(self) -> pd.DataFrame:
         by_k = self.analysis.inits_by_k
         rows = ({"sweep": self.sweep, "k": k} | vars(row) for k in by_k for row in by_k[k].table)
         return _frame(rows).sort_values(["k", "init"], ignore_index=True)
 
     @property
-    def segments(self) -> "pd.DataFrame":
+    def segments(self) -> pd.DataFrame:
         shown = ["segment", "name", "size", "share", "description", "silhouette", "stability"]
         shown += ["rule", "rule_precision", "rule_coverage"]
         shown += ["outcome", "outcome_low", "outcome_high"] * bool(
@@ -112,7 +112,7 @@ class Result:
         return _frame(self.history.segments(self._described(None)))[shown]
 
     @property
-    def profiles(self) -> "pd.DataFrame":
+    def profiles(self) -> pd.DataFrame:
         return _frame(self.history.profiles(self._described(None)))
 
     def to_dict(self) -> dict[str, Any]:
@@ -165,7 +165,7 @@ class Result:
             self._reload()
             self.mirrored = mirror.sync_or_defer(self.id)
 
-    def segmenter(self, k: int | None = None, *, scoring: bool = False) -> "Segmenter":
+    def segmenter(self, k: int | None = None, *, scoring: bool = False) -> Segmenter:
         from tracker.segments.segmenter import Segmenter
 
         segments, detector = self.history.segments(self._described(k)), self.history.detector
@@ -173,7 +173,7 @@ class Result:
 
     def predict(
         self, data: Any, k: int | None = None, *, outlier_rate: Rate = OUTLIER_RATE, **reading: Any
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """The data's columns plus `segment`, `distance`, `outlier`, `anomaly_score` and `reason`.
         Warns of drift. `reading` takes the options of `run` that say how to read a table."""
         labelling = self._labelling(data, k, outlier_rate, reading)
@@ -219,7 +219,7 @@ class Result:
         old_table: str | None = None,
         new_table: str | None = None,
         **reading: Any,
-    ) -> "Moved":
+    ) -> Moved:
         """Who changed segment between two tables, by id. `path` gets a row for each id. The
         counts are kept for the report."""
         from tracker.segments import moves
@@ -300,7 +300,7 @@ class Result:
             return output.kept(self.finished().analysis, self.settings)
         return output.save(partial(output.document, self.finished().analysis), self.output(path))
 
-    def chart(self, name: str, k: int | None = None) -> "Figure":
+    def chart(self, name: str, k: int | None = None) -> Figure:
         """One of the report's charts, as a matplotlib figure; `charts` lists the names."""
         from tracker.report.charts.catalogue import draw
 
@@ -319,7 +319,7 @@ class Result:
             raise KtrackError(f"{path} is the table of the sweep '{sweep}'; write to another file.")
         return path
 
-    def finished(self) -> "Result":
+    def finished(self) -> Result:
         if self.history.sweep.finished_at is None:
             raise KtrackError(f"'{self.sweep}' is unfinished. {self.history.sweep.resume_hint}")
         return self
@@ -331,7 +331,7 @@ class Result:
         if output.is_wanted(self.history.sweep, self.settings):
             self.report()
 
-    def _labelling(self, data: Any, k: int | None, rate: Rate, reading: Any) -> "Labelling":
+    def _labelling(self, data: Any, k: int | None, rate: Rate, reading: Any) -> Labelling:
         from tracker.segments.predict import Labelling
 
         share = parsing.rate(rate, "outlier_rate")
@@ -354,7 +354,7 @@ class Result:
         return output.for_notebook(self.analysis) if self.history.sweep.finished_at else None
 
 
-def _frame(rows: Iterable[object]) -> "pd.DataFrame":
+def _frame(rows: Iterable[object]) -> pd.DataFrame:
     import pandas as pd
 
     return pd.DataFrame(rows)

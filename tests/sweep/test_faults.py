@@ -42,7 +42,7 @@ def mlflow_run_count():
 
     try:
         return len(mirrored()[1])
-    except (AttributeError, MlflowException):  # no experiment yet
+    except AttributeError, MlflowException:  # no experiment yet
         return 0
 
 

@@ -1,15 +1,13 @@
 """The arrays that cross layers, and how their rows are sampled and their columns picked."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Flags: TypeAlias = NDArray[np.bool_]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Flags = NDArray[np.bool_]
 # Cluster numbers. Narrow, because every run holds one per row.
-Labels: TypeAlias = NDArray[np.uint16]
+type Labels = NDArray[np.uint16]
 
 
 def sample_rows(n: int, limit: int, seed: int = 0, weights: Floats | None = None) -> Ints:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from tracker.core.run import Run, measure
 
@@ -50,7 +50,7 @@ class Survey(NamedTuple):
 
 EVIDENCE = {each.name: each for each in fields(Evidence) if each.metadata}
 # Reads one measure off a point.
-Reader: TypeAlias = Callable[[Point], float | None]
+type Reader = Callable[[Point], float | None]
 
 
 def curve_of(runs: Iterable[Run], evidence: Iterable[Evidence]) -> dict[int, Point]:

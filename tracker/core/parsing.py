@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral
-from typing import TypeAlias, cast
+from typing import cast
 
 from tracker.core.limits import MAX_K
 from tracker.errors import KtrackError, spell, suggestion
 
 # One name, several joined by commas, or a list.
-Names: TypeAlias = str | Iterable[str] | None
-Ks: TypeAlias = str | int | Iterable[int] | None
-SegmentNames: TypeAlias = Mapping[int, str] | Names
+type Names = str | Iterable[str] | None
+type Ks = str | int | Iterable[int] | None
+type SegmentNames = Mapping[int, str] | Names
 
 
 def one_of(value: str, option: str, known: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from tracker.core.candidate import Candidate
 from tracker.core.curve import Evidence, Point, Survey, curve_of
@@ -15,7 +15,7 @@ from tracker.core.run import Run
 from tracker.core.segment import Moves, Profile, Sample, Segment
 from tracker.core.verdict import InitComparison, Standing, Verdict
 
-Role: TypeAlias = Literal["feature", "id", "describe", "truth", "weight", "outcome", "set aside"]
+type Role = Literal["feature", "id", "describe", "truth", "weight", "outcome", "set aside"]
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Outcome:
     sample: Sample
     verdict: Verdict
     detector: Detector | None
-    decision: "Decision | None"  # inherited from the sweep aligned with
+    decision: Decision | None  # inherited from the sweep aligned with
 
 
 @dataclass(frozen=True, kw_only=True)

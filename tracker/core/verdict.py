@@ -1,9 +1,9 @@
 """The answer: how many clusters, and which init."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Structure: TypeAlias = Literal["clear", "weak", "none"]
+type Structure = Literal["clear", "weak", "none"]
 COMBINED = "combined"
 
 

@@ -322,7 +322,7 @@ def _among_features(columns: list[Column], named: dict[str, Role]) -> list[Colum
     usable = {c.name: c for c in columns if c.role == "feature" or c.reason == TEXT}
     numbers = {name: c.numbers for name, c in usable.items() if c.numbers is not None}
     vector = embeddings.among(numbers, {c.name: c.element for c in columns if c.element})
-    present = {name: 1 - column.gaps().mean() for name, column in usable.items()}
+    present = {name: 1 - float(column.gaps().mean()) for name, column in usable.items()}
     # In a survey that rotates its questions, every column is half empty.
     typical = np.quantile(list(present.values()) or [1], 0.75, method="higher")
 

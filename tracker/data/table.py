@@ -41,7 +41,7 @@ class Column:
         assert self.text is not None
         return np.asarray(self.text.is_null())
 
-    def rows(self, rows: slice | Flags | Ints) -> "Column":
+    def rows(self, rows: slice | Flags | Ints) -> Column:
         if self.numbers is not None:
             return replace(self, numbers=self.numbers[rows])
         text = self.labels()
@@ -49,7 +49,7 @@ class Column:
             return replace(self, text=text[rows])
         return replace(self, text=text.filter(rows) if rows.dtype == bool else text.take(rows))
 
-    def without(self, codes: tuple[float, ...]) -> "Column":
+    def without(self, codes: tuple[float, ...]) -> Column:
         if not codes or self.numbers is None:
             return self
         numbers = np.where(np.isin(self.numbers, numeric_codes(codes)), np.nan, self.numbers)
@@ -99,7 +99,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    def rows(self, rows: Flags | Ints) -> "Table":
+    def rows(self, rows: Flags | Ints) -> Table:
         return replace(
             self,
             columns=[column.rows(rows) for column in self.columns],

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from operator import methodcaller
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,7 @@ from tracker.data.gaps import filler
 from tracker.data.io.cells import FAILED, FALSE, MISSING, TRUE
 from tracker.data.table import Column
 
-Step: TypeAlias = Callable[[Floats], Floats]
+type Step = Callable[[Floats], Floats]
 
 _BLOCK_CELLS = 400_000
 # So far below its unit, asinh leaves a value as it is, to the last bit.

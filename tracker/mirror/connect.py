@@ -46,7 +46,7 @@ def require_apart(settings: Settings) -> None:
 
 def client(
     settings: Settings, alive: Callable[[], None], uri: str | None = None
-) -> "ClientTransport":
+) -> ClientTransport:
     from tracker.mirror.client import ClientTransport
 
     uri = uri or settings.mlflow_uri

@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from typing import IO, Any, Concatenate, ParamSpec, Self, TypeVar, cast
+from typing import IO, Any, Concatenate, Self, cast
 
 from tracker.errors import KtrackError, first_line
 from tracker.mirror import connect
@@ -22,8 +22,6 @@ from tracker.mirror.actions import Actions
 from tracker.settings import Settings
 from tracker.system.progress import Progress
 
-_Given = ParamSpec("_Given")
-_Answer = TypeVar("_Answer")
 # Seconds of silence after which MLflow counts as hanging: when it is a side effect, and when it
 # is what the user asked for.
 BRIEF, PATIENT = 5, 30
@@ -65,12 +63,12 @@ class Mirror:
         if self.process:
             _send((action, arguments, False), self.process.stdin)
 
-    def ask(
+    def ask[**Given, Answer](
         self,
-        action: Callable[Concatenate[Actions, _Given], _Answer],
-        *arguments: _Given.args,
-        **_: _Given.kwargs,
-    ) -> _Answer:
+        action: Callable[Concatenate[Actions, Given], Answer],
+        *arguments: Given.args,
+        **_: Given.kwargs,
+    ) -> Answer:
         assert self.process
         _send((action, arguments, True), self.process.stdin)
         with self.progress.bar("Writing to MLflow", None):
@@ -80,7 +78,7 @@ class Mirror:
                 failure = "its process ended unexpectedly"
         if failure:
             raise KtrackError(f"MLflow could not be updated: {failure.rstrip('.')}.")
-        return cast(_Answer, answer)
+        return cast(Answer, answer)
 
     def sync_or_defer(self, sweep_id: int) -> bool:
         """Whether MLflow is now up to date. If not, nothing is lost: the store is the record."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 from tracker.core.candidate import Candidate
 from tracker.core.curve import EVIDENCE
@@ -38,7 +38,7 @@ _CURVES = "inertia", "bcss", "explained", "silhouette", "calinski_harabasz", "da
 # k is a metric too, because MLflow sorts params as text.
 _CHILD_METRICS = ("k", *MEASURES)
 
-Metric: TypeAlias = tuple[str, float, int]  # key, value, step
+type Metric = tuple[str, float, int]  # key, value, step
 
 
 class Dataset(NamedTuple):

@@ -3,7 +3,7 @@
 The k that makes good segments is too coarse for this, and a distance blind to correlations.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from tracker.core.limits import FEWEST_ROWS_KEPT
 from tracker.core.run import FitSettings
 from tracker.numerics.kmeans import Points, best_of
 
-Singles: TypeAlias = NDArray[np.float32]
+type Singles = NDArray[np.float32]
 
 _MOST_GROUPS, _ROWS_PER_GROUP = 32, 15
 # The shape that all groups share counts in each as this many rows per axis.

@@ -8,7 +8,7 @@ large offsets cost no precision and no result depends on threads or on a BLAS bu
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -25,11 +25,9 @@ _WIDE = 64
 # Rows whose distances to a tile are held at once in the silhouette pass.
 CHUNK = 128
 
-_F = TypeVar("_F", bound=Callable[..., object])
 
-
-def _compiled(*liberties: str, inner: bool = False) -> Callable[[_F], _F]:
-    def decorate(function: _F) -> _F:
+def _compiled[F: Callable[..., object]](*liberties: str, inner: bool = False) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
         options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         compiler = numba.njit(
             fastmath={"contract", *liberties}, no_cpython_wrapper=inner, **options
@@ -37,7 +35,7 @@ def _compiled(*liberties: str, inner: bool = False) -> Callable[[_F], _F]:
         kernel = compiler(function)
         with suppress(RuntimeError):  # nowhere to write a cache: compile in every process
             kernel.enable_caching()
-        return cast(_F, kernel)
+        return cast(F, kernel)
 
     return decorate
 

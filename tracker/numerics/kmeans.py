@@ -33,7 +33,7 @@ class Points:
         self.variance = float(self.total / (mass * self.width))
         self.picks: dict[tuple[str, int, int], list[tuple[int, float]]] = {}  # see first_centers
 
-    def sample(self, rows: Ints) -> "Points":
+    def sample(self, rows: Ints) -> Points:
         return (
             self
             if np.array_equal(rows, self.rows)

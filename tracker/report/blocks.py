@@ -1,7 +1,6 @@
 """The blocks that a report is made of."""
 
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 # Okabe and Ito's colours, then Paul Tol's: both sets are made for colour-blind readers.
 COLOURS = (
@@ -81,11 +80,11 @@ class Bars:
 
 @dataclass(frozen=True)
 class Tabs:
-    tabs: dict[str, list["Block"]]
+    tabs: dict[str, list[Block]]
     leading: str  # open at first, and the only one where there is nothing to click
 
 
-Block: TypeAlias = Text | Bullets | Table | Gallery | Bars | Tabs
+type Block = Text | Bullets | Table | Gallery | Bars | Tabs
 
 
 @dataclass(frozen=True)

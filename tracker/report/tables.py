@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from tracker.core import candidate
 from tracker.core.display import number, percent
@@ -11,8 +11,6 @@ from tracker.core.segment import Segment
 from tracker.core.sweep import Analysis
 from tracker.core.verdict import InitComparison
 from tracker.report.blocks import Bar, Bars, Block, Table, Text, colour
-
-_Row = TypeVar("_Row")
 
 
 def precise(value: float) -> str:
@@ -39,8 +37,8 @@ def segment_bars(analysis: Analysis, k: int) -> Bars:
     ])  # fmt: skip
 
 
-def table_of(
-    rows: Sequence[_Row], columns: dict[str, tuple[Callable[[_Row], Any], Callable[[Any], str]]]
+def table_of[Row](
+    rows: Sequence[Row], columns: dict[str, tuple[Callable[[Row], Any], Callable[[Any], str]]]
 ) -> Table:
     """Header → how to read a value, and how to write it. Columns without values are left out."""
     shown = {h: c for h, c in columns.items() if any(c[0](row) is not None for row in rows)}

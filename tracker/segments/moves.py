@@ -39,7 +39,7 @@ class Moved:
         write(iter([self.by_id]), path, self.mode)
 
     @cached_property
-    def rows(self) -> "pd.DataFrame":
+    def rows(self) -> pd.DataFrame:
         """A row for each id: `old_segment`, `new_segment`, and `move`, which is stayed, moved,
         arrived, departed or no segment."""
         import pandas as pd
@@ -47,7 +47,7 @@ class Moved:
         return self.by_id.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
 
     @cached_property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """Counts: the old segments down the side, the new ones along the top."""
         import pandas as pd
 

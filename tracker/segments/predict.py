@@ -50,7 +50,7 @@ class Labelling:
             tables.check_free(database, name)
         tables.write_table(database, name, self.tables(typed=True), replace)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
         table = pa.concat_tables(self.tables(typed=True))
@@ -140,7 +140,7 @@ def require_replaceable(path: Path, added: tuple[str, ...]) -> None:
         source = open_source(path, Reading(skip_bad_rows=True))
         names = next(source.batches()).schema.names
         is_ours = set(added) <= set(names) and not any("--sheet" in n for n in source.notes())
-    except (KtrackError, StopIteration, pa.ArrowException):
+    except KtrackError, StopIteration, pa.ArrowException:
         is_ours = path.suffix.lower() != ".xlsx"
     if not is_ours:
         raise KtrackError(

@@ -5,7 +5,7 @@ is one `and` and one count.
 """
 
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from tracker.core.arrays import Flags, Floats, Labels, sample_rows
 from tracker.core.display import number
 from tracker.data.profiles import Profiler
 
-Bits: TypeAlias = NDArray[np.uint64]
+type Bits = NDArray[np.uint64]
 
 MOST_SEGMENTS = 32
 _SEARCHED_ROWS, _SEARCHED_COLUMNS = 4_096, 12

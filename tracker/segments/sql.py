@@ -1,7 +1,6 @@
 """A segmenter as one SELECT: the recipe's steps, each a layer of columns on the one before."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import sqlglot
@@ -15,7 +14,7 @@ from tracker.data.transformer import Lookup
 from tracker.errors import KtrackError, spell
 from tracker.segments.segmenter import Segmenter
 
-Layer: TypeAlias = dict[str, exp.Expr]
+type Layer = dict[str, exp.Expr]
 
 DIALECTS = ("postgres", "sqlite", "duckdb", "bigquery", "snowflake")
 # These have no `* EXCEPT`, so the layers go into a subquery for each row.

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from tracker.core.curve import Reader
 from tracker.core.verdict import Pick
@@ -12,7 +12,7 @@ from tracker.selection.curve import Curve
 _WORTHWHILE_SHARE = 0.05
 
 
-Rule: TypeAlias = Callable[[Curve], Pick]
+type Rule = Callable[[Curve], Pick]
 
 
 class Criterion(NamedTuple):

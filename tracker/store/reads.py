@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -21,15 +21,15 @@ from tracker.store import models
 from tracker.store.database import Store
 from tracker.store.models import Datasets, Decisions, Runs, SweepRuns, Sweeps, Verdicts
 
-_Value = TypeVar("_Value")
-
 RUNS = sa.select(
     Runs.id.label("run_id"), *Runs.__table__.c["k", "init", "seed", *MEASURES, "created_at"]
 )
 SWEEPS = sa.select(Sweeps, Datasets.n_rows, Datasets.n_features, Datasets.total_ss).join(Datasets)
 
 
-def values(connection: sa.Connection, query: sa.Executable, kind: type[_Value]) -> list[_Value]:
+def values[Value](
+    connection: sa.Connection, query: sa.Executable, kind: type[Value]
+) -> list[Value]:
     """A query's rows as typed values, matched by name."""
     result = connection.execute(query)
     names = list(map(str, result.keys()))

@@ -3,13 +3,11 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from tracker.core.identity import ENGINE, library_versions
 from tracker.errors import KtrackError, first_line, spell
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 _WAIT_SECONDS = 30
 _ATTEMPTS = 3
 
@@ -31,7 +29,9 @@ def _require_same(expected: dict[str, str]) -> None:
         )
 
 
-def _checked(expected: dict[str, str], work: Callable[..., _Result], *arguments: Any) -> _Result:
+def _checked[Result](
+    expected: dict[str, str], work: Callable[..., Result], *arguments: Any
+) -> Result:
     _require_same(expected)  # workers can join at any time
     return work(*arguments)
 
@@ -40,9 +40,9 @@ class Cluster:
     def __init__(self, client: Any) -> None:
         self.client = client
 
-    def map(
-        self, work: Callable[..., _Result], shared: object, items: Sequence[_Item], *more: object
-    ) -> Iterator[_Result]:
+    def map[Item, Result](
+        self, work: Callable[..., Result], shared: object, items: Sequence[Item], *more: object
+    ) -> Iterator[Result]:
         """`work(shared, item, *more)` for each item, in any order. `shared` is sent once per
         worker, and again only if every worker that held it has died."""
         from distributed import as_completed

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeAlias
 
 from tracker.core.arrays import Labels
 from tracker.core.curve import curve_of
@@ -19,8 +18,8 @@ from tracker.sweep.plan import Job
 from tracker.sweep.sink import Sink
 
 # A fit, with the labels of the rows that its silhouette is computed on.
-Scorable: TypeAlias = tuple[Fit, Labels]
-Fitter: TypeAlias = Callable[[list[Start]], Iterable[Scorable]]
+type Scorable = tuple[Fit, Labels]
+type Fitter = Callable[[list[Start]], Iterable[Scorable]]
 
 # A batch is stored after this long, which bounds the work that a kill can lose,
 _BATCH_SECONDS = 2.0

@@ -34,7 +34,7 @@ def as_text(column: pa.ChunkedArray, missing: Iterable[str] = ()) -> pa.ChunkedA
         return pc.if_else(column, "True", "False")  # as Python, and so pandas' CSV, spells them
     try:
         text = pc.utf8_trim(column.cast(pa.string()), SPACES)
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs and bytes
+    except pa.ArrowNotImplementedError, pa.ArrowInvalid:  # lists, structs and bytes
         cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
         text = pa.chunked_array([cells], pa.string())
     gaps = among(text, ["", "nan", *missing])

@@ -70,7 +70,7 @@ class File:
             raise KtrackError(f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252.")
         return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
 
-    def unzipped(self, suffixes: Collection[str], wanted: str | None) -> "File":
+    def unzipped(self, suffixes: Collection[str], wanted: str | None) -> File:
         """The table in a zip: the one that is `wanted`, or else the only one."""
         with zipfile.ZipFile(self.path) as archive:
             members = [each for each in archive.infolist() if not each.is_dir()]

@@ -42,7 +42,7 @@ class Source:
         with explaining(self.label):
             return self.whole() if self.whole else collect(self.batches())
 
-    def laid_out(self, layout: Layout) -> "Source":
+    def laid_out(self, layout: Layout) -> Source:
         self.named_columns, self.units = layout.has_header, layout.units
         self.as_written = dict(zip(layout.names, layout.as_written, strict=False))
         return self

@@ -86,7 +86,7 @@ def _data_sheet(file: File, names: list[str], load: Callable[..., Any], wanted: 
 def _measured(sheet: Any) -> _Sheet:
     head = sheet.to_arrow()
     filled = sum(len(column) - column.null_count for column in head.columns)
-    numeric = sum(is_number(column).mean() > 0.5 for column in head.columns)
+    numeric = sum(bool(is_number(column).mean() > 0.5) for column in head.columns)
     cells = filled * sheet.total_height // max(len(head), 1)
     return _Sheet(sheet.name, sheet.total_height, cells, sheet.visible == "visible", numeric)
 

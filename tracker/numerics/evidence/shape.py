@@ -89,7 +89,7 @@ class Shapes:
 
 def segments_among(sizes: Ints) -> Ints:
     """The clusters that are more than a few outliers."""
-    return np.flatnonzero(sizes >= min(smallest_segment(int(sizes.sum())), sizes.max()))
+    return np.flatnonzero(sizes >= min(smallest_segment(int(sizes.sum())), int(sizes.max())))
 
 
 def _without_copies(matrix: Floats) -> Ints:
