@@ -86,6 +86,9 @@ def verdict(analysis: Analysis) -> None:
     if 1 < len(history.segments(k)) <= _MOST_ROWS:
         printing.line()
         printing.table(tables.segment_table(analysis, k))
+    _blocks(uses.rule_blocks(analysis, k) * (len(history.segments(k)) <= _MOST_ROWS))
+    _blocks(uses.outcome_blocks(analysis, k))
+    _blocks(tables.against_truth(analysis, k))
     if (
         found.structure == "weak"
         and not decision
@@ -94,9 +97,6 @@ def verdict(analysis: Analysis) -> None:
         printing.line()
         printing.line(f"The finest stable cut, which `ktrack choose --k {finest}` adopts:")
         printing.table(tables.segment_table(analysis, finest))
-    _blocks(uses.rule_blocks(analysis, k) * (len(history.segments(k)) <= _MOST_ROWS))
-    _blocks(uses.outcome_blocks(analysis, k))
-    _blocks(tables.against_truth(analysis, k))
     printing.line()
     printing.paragraph(analysis.verdict.init_reason, "Init: ")
     printing.table(tables.init_table(analysis.inits, analysis.inits_by_k[k], k))

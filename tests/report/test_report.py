@@ -190,6 +190,8 @@ def test_declaring_a_code_missing_keeps_the_rows_comparable():
 
 def test_a_row_of_typical_values_holds_one_statistic():
     table = blobs(centers=[(0, 0), (30, 0)]).sort_values("a")
-    table["flag"] = [0] * 147 + [1] * 63 + [0] * 90
+    table["flag"] = [0] * 147 + [2] * 63 + [0] * 90
     text = sweep(table, k=2, features="a,b").report("r.md").read_text()
-    assert re.search(r"flag \S*mean.* 0\.02 \| 0\.4 \|", text)
+    assert re.search(r"flag \S*mean.* 0\.04 \| 0\.8 \|", text)
+    text = sweep(table.assign(flag=table.flag / 2), k=2, features="a,b").report("r.md").read_text()
+    assert "| 2.0% | 40% |" in text

@@ -79,6 +79,7 @@ class Profiler:
         series, (count, mean, *spread) = self.series[at], stats.tolist()
         # The quartiles of a handful of values give each of them away.
         q1, median, q3 = spread if series.kind != "share" and count > 5 else [None] * 3
+        series = series._replace(kind="share") if self.wording.is_flag[at] else series
         return Profile(
             k=k, segment=number, position=at, **series._asdict(),
             n_rows=int(count), mean=mean, q1=q1, median=median, q3=q3, effect=effect,

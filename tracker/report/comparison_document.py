@@ -149,7 +149,7 @@ def _verdicts(compared: Comparison) -> Table:
 
 def _agreement(compared: Comparison) -> Table:
     def shown(index: float | None) -> str:
-        return "too few rows" if index is None else f"{index:.2f}"
+        return "too few rows" if index is None else f"{index:z.2f}"
 
     rows = [[r.a, r.b, f"{r.shared_rows:,}", shown(r.adjusted_rand)] for r in compared.agreement]
     caption = (

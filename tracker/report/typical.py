@@ -55,7 +55,7 @@ def table(analysis: Analysis, k: int, most_cells: int) -> Table:
         analysis.history.profiles(k), segments, max(most_cells // len(segments), 3), 60
     )
     grid = [
-        ["segment", *map(segment_label, segments)],
+        ["", *map(segment_label, segments)],
         ["rows", *(f"{s.size:,}" for s in segments)],
     ]
     for name in ("stability", "silhouette"):
@@ -70,10 +70,10 @@ def table(analysis: Analysis, k: int, most_cells: int) -> Table:
     grid += [_row(each, segments) for each in series]
     if len(segments) > max(len(grid), 6):  # a long table reads better than a wide one
         grid = [list(column) for column in zip(*grid, strict=True)]
-        shades = {(j, i): each for (i, j), each in shades.items()}
+        grid[0][0], shades = "segment", {(j, i): each for (i, j), each in shades.items()}
     more = left_out(analysis, series, "feature", "describe")
     sentences = [
-        "Median, with the middle half of the rows in brackets; shares for text. Red is above the "
+        "Median, with the middle half of the rows in brackets; shares for text and flags. Red is above the "
         "average, blue below; the largest differences come first.",
         "* Not clustered on." * any(not _first(each).is_feature for each in series),
         f"Columns left out, which differ less or have no typical value: {more:,}." * bool(more),
@@ -92,15 +92,14 @@ def _first(series: Series) -> Profile:
 
 
 def _label(profile: Profile) -> str:
-    is_share = profile.kind == "share"
-    return f"{profile.column_name} = {profile.value}" if is_share else profile.column_name
+    return f"{profile.column_name} = {profile.value}" if profile.value else profile.column_name
 
 
 def _row(series: Series, segments: list[Segment]) -> list[str]:
     own = series.by_segment.values()
     spreads = [(each.q3 or 0) - (each.q1 or 0) for each in own]
     step = resolution((each.mean for each in own), spreads)
-    # Where a segment has mostly one value, as in a 0/1 column, only means tell segments apart.
+    # Where a segment has mostly one value, as in a count of rare events, only means tell segments apart.
     as_means = _first(series).kind == "number" and any(
         each.q1 is not None
         and each.q1 == each.q3

@@ -5,6 +5,7 @@ is one `and` and one count.
 """
 
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -121,7 +122,11 @@ class Rules:
                 return f"no {name}"
             return f"{name} {'over' if is_over else 'up to'} {number(limit, abs(limit) * 1e-9)}"
 
-        return " and ".join(map(words, conditions))
+        said = list(map(words, conditions))
+        for at, (first, second) in enumerate(pairwise(conditions), 1):
+            if first.series == second.series and first.is_over and not second.is_over:
+                said[at] = said[at][said[at].rindex("up to") :]
+        return " and ".join(said)
 
 
 def _round_limits(values: Floats) -> list[float]:

@@ -254,7 +254,7 @@ class Profiles(Base):
     position: Mapped[int] = _key("Order in the table")
     column_name: Mapped[str] = _column("The table's column")
     value: Mapped[str] = _column("For text, the value whose share is given; else empty")
-    kind: Mapped[str] = _column("number, date (days since 1970) or share")
+    kind: Mapped[str] = _column("number, date (days since 1970), or share for text and 0/1")
     is_feature: Mapped[bool] = _column("Whether it was clustered on")
     n_rows: Mapped[int] = _column("Values behind the figures; a sample in large tables")
     mean: Mapped[float] = _column("Mean, or the share")
