@@ -20,7 +20,7 @@ from timing import KTRACK, as_arrow, csv, fresh, process, quickest, show, table,
 import tracker
 from tracker.core.run import INITS, FitSettings, Start
 from tracker.numerics import kmeans, silhouette
-from tracker.numerics.threads import in_parallel, usable_cores
+from tracker.system.threads import in_parallel, usable_cores
 
 SCRIPTS = Path(__file__).resolve().with_name("scripts.py")
 CORES = usable_cores()

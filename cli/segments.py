@@ -46,12 +46,19 @@ def predict(
     data: Annotated[str, Argument(metavar="DATA", help="A table with the sweep's features.")],
     output: Annotated[
         str,
-        Option("--output", "-o", help="A .csv, .tsv, .parquet or .xlsx file, or a database URL."),
+        Option(
+            "--output",
+            "-o",
+            help="A .csv, .tsv, .parquet or .xlsx file, a new folder, or a database URL.",
+        ),
     ],
     k: given.OtherK = None,
     outlier_rate: Annotated[str, Option(help="The share of usual rows to flag.")] = "1%",
     into: Annotated[str | None, Option(help="The database's table to create.")] = None,
     replace: Annotated[bool, Option("--replace", help="Replace that table if it exists.")] = False,
+    scheduler: Annotated[
+        str | None, Option(help="Label on this Dask cluster, into a folder.")
+    ] = None,
     as_json: given.Json = False,
     **reading: Any,
 ) -> None:
@@ -61,7 +68,15 @@ def predict(
     """
     result = tracker.load(sweep)
     done = result.predict_to(
-        data, output, k, outlier_rate=outlier_rate, into=into, replace=replace, **reading
+        data,
+        output,
+        k,
+        outlier_rate=outlier_rate,
+        into=into,
+        replace=replace,
+        scheduler=scheduler,
+        progress=True,
+        **reading,
     )
     for text in (*done.notes, *done.warnings):
         printing.note(text)

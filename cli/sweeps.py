@@ -22,9 +22,9 @@ def run(
         str,
         Argument(
             metavar="DATA",
-            help="A CSV, xlsx, Parquet, JSON or other file, a database URL, or iris, wine, digits "
-            "or blobs "
-            "(settable, as in blobs:size=1000,centers=5,seed=1).",
+            help="A CSV, xlsx, Parquet, JSON or other file; a folder, pattern or URL of such; a "
+            "database URL; or iris, wine, digits or blobs (settable, as in "
+            "blobs:size=1000,centers=5,seed=1).",
         ),
     ],
     as_json: given.Json = False,
@@ -105,6 +105,7 @@ def runs(
     """
     found = tracker.load(sweep).find_runs(k, init, sort)[:limit]
     shown = ["k", "init", "seed", "inertia", "bcss", "silhouette", "iterations", sort or "k"]
+    shown += ["scored_rows"] * (len({run["scored_rows"] for run in found}) > 1)
     found = found if as_json else [{name: run[name] for name in shown} for run in found]
     printing.rows(found, as_json, "No run matches.")
 

@@ -10,8 +10,6 @@ from helpers import blobs, execute, sweep
 import tracker
 from tracker import KtrackError, Settings
 from tracker.core.options import Options
-from tracker.data.roles import read_table
-from tracker.data.sources import open_source
 from tracker.sweep import engine, weigh
 from tracker.sweep.sink import Sink
 
@@ -30,7 +28,7 @@ def test_settings_can_be_passed(home, tmp_path):
 
 def test_the_engine_needs_no_store(home):
     options, sink = Options(k="1-5", seeds=2, progress=False), Sink()
-    engine.sweep(read_table(open_source(blobs(), options), options), options, sink)
+    engine.sweep(blobs(), options, sink)
     assert (sink.outcome.verdict.k, sink.plan.n_rows, home.exists()) == (3, 300, False)
 
 

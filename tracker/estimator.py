@@ -15,7 +15,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tracker.core.arrays import Floats, Ints
 from tracker.core.options import Options, Reading
 from tracker.core.parsing import Ks, Names
-from tracker.data.roles import read_table
 from tracker.data.sources import open_source
 from tracker.segments.new_rows import NewRows
 from tracker.segments.segmenter import Placed, Segmenter
@@ -61,7 +60,7 @@ class AutoKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             recipe, clusters = history.sweep.recipe, history.clusters
         else:
             options, sink = Options(**given), Sink()
-            engine.sweep(read_table(open_source(X, options), options), options, sink)
+            engine.sweep(X, options, sink)
             self.verdict_, recipe, clusters = (
                 sink.outcome.verdict,
                 sink.plan.recipe,

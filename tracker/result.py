@@ -24,6 +24,7 @@ from tracker.store import reads
 from tracker.store.database import Store
 from tracker.store.schema import open_store
 from tracker.system.files import PathLike, path_digest, user_path, write_text
+from tracker.system.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -147,6 +148,7 @@ class Result:
             rows.sort(
                 key=lambda row: ((row[sort] is None) != rising, row[sort] or 0), reverse=rising
             )
+            rows.sort(key=lambda row: -row["scored_rows"])  # exact values before estimates
         return rows
 
     def choose(
@@ -177,7 +179,7 @@ class Result:
         """The data's columns plus `segment`, `distance`, `outlier`, `anomaly_score` and `reason`.
         Warns of drift. `reading` takes the options of `run` that say how to read a table."""
         labelling = self._labelling(data, k, outlier_rate, reading)
-        frame = labelling.to_frame()
+        frame = labelling.to_frame(data)
         for warning in labelling.drift.warnings():
             warnings.warn(warning, DriftWarning, stacklevel=2)
         return frame
@@ -191,17 +193,24 @@ class Result:
         outlier_rate: Rate = OUTLIER_RATE,
         into: str | None = None,
         replace: bool = False,
+        scheduler: str | None = None,
+        progress: bool = False,
         **reading: Any,
     ) -> Labelled:
-        """Like `predict`, but streamed in bounded memory to a file, or to the table `into` of the
-        database whose URL is `path`."""
+        """Like `predict`, but streamed in bounded memory to a file, to a folder of Parquet files
+        (which a Dask cluster can write), or to the table `into` of the database at `path`."""
         from tracker.data.warehouse.tables import database_at
 
         labelling = self._labelling(data, k, outlier_rate, reading)
-        if database := database_at(path):
+        database, suffix = database_at(path), Path(path).suffix.lower()
+        if scheduler and (database or suffix not in ("", ".parquet")):
+            raise KtrackError(f"{spell('scheduler')} writes a folder of Parquet files; name one.")
+        if database:
             labelling.to_database(database, into, replace)
         elif into:
             raise KtrackError(f"{spell('into')} needs a database URL to write to.")
+        elif scheduler or not suffix:
+            labelling.to_folder(user_path(path), scheduler, Progress(progress))
         else:
             labelling.to_file(self.output(path))
         seen, place = labelling.drift, f"{into} in {database.label}" if database else str(path)
@@ -332,10 +341,14 @@ class Result:
             self.report()
 
     def _labelling(self, data: Any, k: int | None, rate: Rate, reading: Any) -> Labelling:
+        from tracker.segments.new_rows import open_like
         from tracker.segments.predict import Labelling
 
-        share = parsing.rate(rate, "outlier_rate")
-        return Labelling(self.segmenter(k, scoring=True), data, Reading(**reading), share)
+        share, how = parsing.rate(rate, "outlier_rate"), Reading(**reading)
+        segmenter = self.segmenter(k, scoring=True)
+        return Labelling(
+            segmenter, open_like(segmenter.recipe, data, how, every_row=True), how, share
+        )
 
     def _described(self, k: int | None) -> int:
         """`k`, or the chosen one, provided that its segments are stored."""

@@ -26,21 +26,12 @@ def run(data: Any, *, settings: Settings | None = None, **options: Any) -> Resul
     given, settings = Options(**options), settings or Settings()
     # MLflow takes seconds to start, so it does that in its own process while this one works.
     with Mirror(settings, BRIEF, enabled=given.mlflow, shown=given.progress) as mirror:
-        from tracker.data.roles import read_table
-        from tracker.data.sources import open_source
-
-        if given.align is None:
-            earlier, table = None, read_table(open_source(data, given), given)
-        else:
-            from tracker.segments.align import Earlier
-
-            earlier = Earlier(load(given.align, settings).finished().analysis)
-            table = earlier.read(data, given)
-        mirror.begin(Actions.open)  # only now, so that a bad table leaves nothing behind
+        from tracker.segments.align import Earlier
         from tracker.sweep import engine
 
+        earlier = Earlier(load(given.align, settings).finished().analysis) if given.align else None
         recorder = Recorder(settings, given.name, mirror)
-        job = engine.sweep(table, given, recorder, earlier)
+        job = engine.sweep(data, given, recorder, earlier)
         result = Result(settings, recorder.store, recorder.id, recorder.new_runs)
         result.typical_rows = job.typical_rows(result.history.segments(result.chosen_k))
         del job  # and its matrix
@@ -59,6 +50,9 @@ run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
 class Recorder(Sink):
     def __init__(self, settings: Settings, name: str | None, mirror: Mirror) -> None:
         self.settings, self.name, self.mirror, self.new_runs = settings, name, mirror, 0
+
+    def opened(self) -> None:
+        self.mirror.begin(Actions.open)  # only now, so that a bad table leaves nothing behind
 
     def begin(self, plan: Plan) -> bool:
         self.store = open_store(self.settings.db_url, create=True)

@@ -56,6 +56,16 @@ _SEGMENTS = """
     JOIN kt_segments g ON g.sweep_id = s.id
     WHERE g.segment IS NOT NULL
 """
+_RUN_RESULTS = """
+    SELECT s.name AS sweep, s.dataset, r.k, r.init, r.seed,
+           r.inertia, r.bcss, r.explained, r.mean_wcss, r.centroid_ss, r.mean_centroid_ss,
+           r.silhouette, r.silhouette_se, r.silhouette_rows, r.calinski_harabasz,
+           r.davies_bouldin, r.bic, r.smallest_cluster, r.iterations, r.converged, r.seconds,
+           r.algorithm, r.id AS run_id, s.id AS sweep_id, r.fitted_rows, r.scored_rows
+    FROM kt_sweeps s
+    JOIN kt_sweep_runs sr ON sr.sweep_id = s.id
+    JOIN kt_runs r ON r.id = sr.run_id
+"""
 _K_CURVE = """
     SELECT r.sweep, r.dataset, r.k, r.init, r.seed,
            r.inertia, r.bcss, r.explained, r.mean_wcss, r.centroid_ss, r.mean_centroid_ss,
@@ -63,11 +73,12 @@ _K_CURVE = """
            r.davies_bouldin, r.bic, r.smallest_cluster, r.iterations, r.converged, r.seconds,
            e.n_segments, e.separation, e.valley_depth, e.icl, e.gap, e.gap_se, e.stability,
            e.adjusted_rand, e.resampled_rows,
-           r.run_id, e.agreement, e.outcome_explained
+           r.run_id, e.agreement, e.outcome_explained, r.fitted_rows, r.scored_rows
     FROM (
         SELECT run_results.*,
                row_number() OVER (PARTITION BY sweep, k ORDER BY inertia, init, seed) AS place
         FROM run_results
+        WHERE algorithm <> 'sampled'
     ) r
     LEFT JOIN kt_evidence e ON e.sweep_id = r.sweep_id AND e.k = r.k
     WHERE r.place = 1
@@ -130,12 +141,21 @@ def upgrade() -> None:
         for ours, theirs in () if is_sqlite else _ON_POSTGRESQL.items():
             select = select.replace(ours, theirs)
         op.execute(f"CREATE VIEW {name} AS {select}")
+    changed = {"run_results": _RUN_RESULTS, "k_curve": _K_CURVE, "segments": _SEGMENTS}
     # Columns at the end, and no DROP on PostgreSQL, so that users' views on these stay.
-    for name, select in {"k_curve": _K_CURVE, "segments": _SEGMENTS}.items():
+    for name, select in changed.items():
         if is_sqlite:
             op.execute(f"DROP VIEW {name}")
         op.execute(f"CREATE {'' if is_sqlite else 'OR REPLACE '}VIEW {name} AS {select}")
 
+    op.execute(
+        "UPDATE kt_runs SET scored_rows = (SELECT n_rows FROM kt_datasets WHERE id = dataset_id)"
+    )
+    op.execute("""
+        UPDATE kt_runs SET fitted_rows = CASE
+            WHEN algorithm = 'minibatch' AND init <> 'refined' AND k > 1 AND scored_rows > 200000
+            THEN 200000 ELSE scored_rows END
+    """)
     # What an unfinished sweep had derived from its runs is now written when it finishes.
     unfinished = "SELECT id FROM kt_sweeps WHERE finished_at IS NULL"
     for table in ("kt_evidence", "kt_segments", "kt_profiles", "kt_plot_samples"):
@@ -163,6 +183,7 @@ def _added_columns() -> dict[str, list[sa.Column[Any]]]:
             sa.Column("given", sa.JSON()),
             sa.Column("tags", sa.JSON(), nullable=False, server_default="{}"),
         ],
+        "kt_runs": [sa.Column(name, sa.Integer()) for name in ("fitted_rows", "scored_rows")],
         "kt_evidence": [
             sa.Column(name, sa.Double()) for name in ("agreement", "outcome_explained")
         ],

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 type Floats = NDArray[np.float64]
+type Singles = NDArray[np.float32]
 type Ints = NDArray[np.int64]
 type Flags = NDArray[np.bool_]
 # Cluster numbers. Narrow, because every run holds one per row.

@@ -54,7 +54,9 @@ type Reader = Callable[[Point], float | None]
 
 
 def curve_of(runs: Iterable[Run], evidence: Iterable[Evidence]) -> dict[int, Point]:
-    best = {run.k: run for run in sorted(runs, key=lambda run: run.rank, reverse=True)}
+    ranked = sorted(runs, key=lambda run: run.rank, reverse=True)
+    # Estimates from a sample never stand beside exact values.
+    best = {run.k: run for run in ranked if run.scored_rows == ranked[-1].scored_rows}
     found = {each.k: vars(each) for each in evidence}
     return {k: Point(**vars(best[k]) | found.get(k, {})) for k in sorted(best)}
 

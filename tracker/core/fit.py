@@ -36,6 +36,7 @@ class Fit:
     converged: bool
     seconds: float
     silhouette: Silhouette | None = None
+    fitted_rows: int | None = None  # if those were fewer than it was scored on
 
     @property
     def inertia(self) -> float:

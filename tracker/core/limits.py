@@ -1,8 +1,9 @@
 """How large a job may be. Past a limit it is refused before anything is allocated."""
 
-from tracker.errors import KtrackError
+from tracker.errors import KtrackError, spell
 
-MAX_CELLS = 1_000_000_000
+MAX_ROWS = 2_000_000_000  # the store counts them in 32 bits
+MAX_CELLS = 1_000_000_000  # of a table that is held in memory
 MAX_COLUMNS = 10_000
 MAX_K = 1_000
 MAX_RUNS = 100_000
@@ -19,9 +20,19 @@ def check_table(rows: int, columns: int) -> None:
         raise KtrackError(f"The table has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
     if rows * columns > MAX_CELLS:
         raise KtrackError(
-            f"The table has about {rows:,} rows × {columns:,} columns; the limit is "
-            f"{MAX_CELLS:,} cells. Sweep a sample, then label every row with `ktrack predict`."
+            f"The table has about {rows:,} rows × {columns:,} columns; the limit is {MAX_CELLS:,} "
+            f"cells in memory. {spell('algorithm', 'auto')} reads it a part at a time."
         )
+
+
+def check_rows(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise KtrackError(f"The table has {rows:,} rows; the limit is {MAX_ROWS:,}.")
+
+
+def is_big(rows: int, columns: int) -> bool:
+    """Too big to fit every start on all rows. A row costs about eight columns more than it has."""
+    return rows > 30_000 and rows * (columns + 8) > 4_000_000
 
 
 def check_unpacked(name: str, size: int, unpacked: int) -> None:
@@ -34,4 +45,4 @@ def smallest_segment(n_rows: int) -> float:
     """A cluster with fewer rows than this is a few outliers, not a segment."""
     if n_rows < 20:
         return 1
-    return max(FEWEST_ROWS_KEPT, min(10, n_rows / 100), n_rows / 1000)
+    return max(FEWEST_ROWS_KEPT, min(10, n_rows / 100), min(100, n_rows / 1000))

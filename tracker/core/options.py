@@ -11,7 +11,7 @@ from tracker.core.candidate import AUTO, CANDIDATES
 from tracker.core.limits import DEFAULT_MAX_K, MAX_RUNS
 from tracker.core.parsing import codes, label, names, one_of, positive, separator, tags
 from tracker.core.recipe import SCALES
-from tracker.core.run import INITS, FitSettings
+from tracker.core.run import INITS
 from tracker.errors import KtrackError, flag
 
 # What stands for a table that was passed in Python.
@@ -91,13 +91,16 @@ class Options(Reading):
     note: str | None = _option(None, "A note to keep with the sweep.", incidental=True)
     quick: bool = _option(False, "No search over recipes, refinement, resampling or report.")
     algorithm: str = _option(
-        "lloyd", "lloyd, or minibatch for very long tables.", _among("lloyd", "minibatch")
+        AUTO,
+        "auto samples and streams a big table, and is lloyd on any other. lloyd and minibatch hold "
+        "all rows in memory.",
+        _among(AUTO, "lloyd", "minibatch"),
     )
     max_iter: int = _option(300, "The most iterations that a fit may make.", positive)
     workers: int | None = _option(
         None, "Threads; by default one per core.", positive, incidental=True
     )
-    scheduler: str | None = _option(None, "Fit on this Dask cluster.", incidental=True)
+    scheduler: str | None = _option(None, "Work on this Dask cluster.", incidental=True)
     mlflow: bool = _option(True, "Whether to mirror the sweep in MLflow.", incidental=True)
     progress: bool = _option(True, "Whether to show progress.", incidental=True)
 
@@ -110,10 +113,6 @@ class Options(Reading):
         """The scale to use where none is inherited."""
         scale = self.scale or AUTO
         return "standard" if self.quick and scale == AUTO else scale
-
-    @property
-    def fit(self) -> FitSettings:
-        return FitSettings(self.algorithm, self.max_iter)
 
     def check_size(self, k_count: int) -> None:
         if (runs := k_count * len(self.init) * self.seeds) > MAX_RUNS:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 INITS = ("k-means++", "random")
 REFINED = "refined"
+# On a big table, starts are fitted on a sample, and the best of each k is polished on all rows.
+SAMPLED, POLISHED = "sampled", "polished"
 # A start has reached the best inertia when it is within this share of it.
 SAME_OPTIMUM = 1e-4
 # An inertia within this share of the total is zero but for rounding.
@@ -63,6 +65,10 @@ class Run:
     iterations: int = measure("Iterations made")
     converged: bool = measure("Whether the fit settled before the iteration limit", rising=True)
     seconds: float = measure("Time that the fit took")
+    fitted_rows: int = measure("Rows that the centroids were fitted on", rising=True)
+    scored_rows: int = measure(
+        "Rows behind its sizes and sums; for a sample, sums are estimates", rising=True
+    )
     created_at: datetime | None = None
 
     @property
@@ -70,9 +76,9 @@ class Run:
         return Start(self.k, self.init, self.seed)
 
     @property
-    def rank(self) -> tuple[float, str, int]:
+    def rank(self) -> tuple[int, float, str, int]:
         """The lowest is the best run of its k, here and in the view `k_curve`."""
-        return self.inertia, self.init, self.seed
+        return -self.scored_rows, self.inertia, self.init, self.seed
 
 
 MEASURES = {each.name: each for each in fields(Run) if each.metadata}

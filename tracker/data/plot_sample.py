@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 from tracker.core.arrays import Floats, Ints, Labels
 from tracker.core.segment import Sample
 from tracker.data.gaps import likely_codes
+from tracker.data.io.names import folded
 from tracker.data.prepare import Prepared
-from tracker.data.table import INDEX, Column, Table, folded
+from tracker.data.table import INDEX, Column, Table
 
 PLOT_ROWS = 2_000
 _MIX = np.uint64(0x9E3779B97F4A7C15)

@@ -1,6 +1,7 @@
 """Fitting a recipe to a table, and preparing the table by it."""
 
 import hashlib
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,20 +35,19 @@ class Prepared:
 
 def usable_part(table: Table) -> Table:
     """The rows that can be clustered."""
-    lacking = gaps.per_row(table.features)
-    most = gaps.most_gaps(lacking, len(table.features))
-    tests = {"lacking most of their features": lacking <= most}
+    most = gaps.most_gaps(gaps.per_row(table.features), len(table.features))
+    if len(usable := within(table, most)) < 2:
+        raise KtrackError(f"{table.label} has fewer than two rows with values to cluster on.")
+    return usable
+
+
+def within(table: Table, most_gaps: int) -> Table:
+    tests = {"lacking most of their features": gaps.per_row(table.features) <= most_gaps}
     if table.weights is not None:
         tests["having no weight"] = table.weights > 0
-    usable = np.all(list(tests.values()), axis=0)
-    if usable.sum() < 2:
-        raise KtrackError(f"{table.label} has fewer than two rows with values to cluster on.")
-    notes = [
-        f"Rows left out for {why}: {(~ok).sum():,}." for why, ok in tests.items() if not ok.all()
-    ]
-    return replace(
-        table.rows(usable) if notes else table, notes=table.notes + notes, most_gaps=most
-    )
+    failing = Counter({why: len(ok) - int(np.count_nonzero(ok)) for why, ok in tests.items()})
+    kept = table.rows(np.asarray(np.all([*tests.values()], axis=0))) if failing.total() else table
+    return replace(kept, left_out=table.left_out + failing, most_gaps=most_gaps)
 
 
 def fit_recipe(table: Table, method: str) -> Recipe:
@@ -68,6 +68,23 @@ def carried_over(recipe: Recipe, table: Table) -> Recipe:
     features = (scaling.remeasured(each, table.features[each.column]) for each in recipe.features)
     kept = ("method", "unit_length", "projection", "distilled")
     return _completed(table, tuple(features), **{name: getattr(recipe, name) for name in kept})
+
+
+def restandardised(recipe: Recipe, moments: Floats) -> Recipe:
+    """By all rows: `moments` are the weight, sum and sum of squares of each scaled feature."""
+    means, squares = moments[1:] / np.where(moments[0] > 0, moments[0], 1)
+    is_number = np.array([feature.category is None for feature in recipe.features])
+    deviations = np.sqrt((squares - means**2).clip(0))
+    means, deviations = means * is_number, np.where(is_number & (deviations > 1e-7), deviations, 1)
+    features = (
+        replace(each, center=each.center + mean * each.scale, scale=each.scale * deviation)
+        for each, mean, deviation in zip(
+            recipe.features, means.tolist(), deviations.tolist(), strict=True
+        )
+    )
+    return replace(
+        recipe, features=tuple(features), donors=((recipe.donors - means) / deviations).tolist()
+    )
 
 
 def _completed(table: Table, features: tuple[Feature, ...], **space: Any) -> Recipe:
@@ -100,7 +117,7 @@ def _completed(table: Table, features: tuple[Feature, ...], **space: Any) -> Rec
 def prepare(table: Table, recipe: Recipe) -> Prepared:
     check_table(len(table), len(recipe.features))
     transformer = Transformer(recipe)
-    roles = [_role(column, recipe) for column in table.columns]
+    roles = roles_in(table, recipe, gaps_in(table))
     return Prepared(transformer(table.features), recipe, transformer, table, roles)
 
 
@@ -115,10 +132,18 @@ def distinct_rows(matrix: Floats, enough: int) -> int:
     return min(len(seen), enough)
 
 
-def _role(column: Column, recipe: Recipe) -> ColumnRole:
+def gaps_in(table: Table) -> Counter[str]:
+    return Counter({name: int(np.count_nonzero(c.gaps())) for name, c in table.features.items()})
+
+
+def roles_in(table: Table, recipe: Recipe, filled: Counter[str]) -> list[ColumnRole]:
+    return [_role(column, recipe, filled[column.name]) for column in table.columns]
+
+
+def _role(column: Column, recipe: Recipe, filled: int) -> ColumnRole:
     if column.role != "feature":
         return ColumnRole(column.name, column.role, column.reason, 0)
-    filled, count = int(column.gaps().sum()), len(recipe.columns[column.name])
+    count = len(recipe.columns[column.name])
     parts = [
         EMBEDDING * (column.reason == EMBEDDING),
         f"one-hot, {count} values" * bool(count),

@@ -86,7 +86,9 @@ class Profiler:
         )  # fmt: skip
 
 
-def categories(column: Column, limit: int) -> tuple[list[str], Ints]:
+def categories(
+    column: Column, limit: int, fewest_rows: int = FEWEST_ROWS_KEPT
+) -> tuple[list[str], Ints]:
     """The commonest values, and each row's index among them; rarer values follow, missing is -1."""
     encoded = pc.dictionary_encode(column.labels()).combine_chunks()
     codes = np.asarray(encoded.indices.fill_null(-1)).astype(np.int64)
@@ -95,7 +97,7 @@ def categories(column: Column, limit: int) -> tuple[list[str], Ints]:
     order = by_name[np.argsort(-counts[by_name], kind="stable")]
     ranks = np.append(np.argsort(order), -1)
     # A value that next to nobody else has could name a person.
-    limit = min(limit, int(np.count_nonzero(counts >= FEWEST_ROWS_KEPT)))
+    limit = min(limit, int(np.count_nonzero(counts >= fewest_rows)))
     return encoded.dictionary.take(order[:limit]).to_pylist(), ranks[codes]
 
 
@@ -132,13 +134,15 @@ def _statistics(values: Floats, weights: Floats | None) -> Floats:
     """(count, mean, q1, median, q3) of each row, leaving NaN out. np.nanquantile is far slower."""
     counts = np.count_nonzero(~np.isnan(values), axis=1)
     quartiles = np.full((3, len(values)), np.nan)
-    if weights is not None:
-        for j in np.flatnonzero(counts):
-            present = ~np.isnan(values[j])
-            # Where one row outweighs the rest, the figures would be that row's.
-            if weights[present].max() > weights[present].sum() / 2:
-                counts[j] = 1
-            quartiles[:, j] = scaling.quartiles(values[j, present], weights[present])
+    if weights is not None and len(weights):
+        order = np.argsort(values, axis=1)
+        ordered = np.take_along_axis(values, order, axis=1)
+        masses = weights[order] * ~np.isnan(ordered)
+        running = masses.cumsum(axis=1)
+        places = [(running < share * running[:, -1:]).sum(axis=1) for share in (0.25, 0.5, 0.75)]
+        quartiles = ordered[np.arange(len(values)), places]
+        # Where one row outweighs the rest, the figures would be that row's.
+        counts[masses.max(axis=1) > running[:, -1] / 2] = 1
     elif values.shape[1]:
         ordered, series = np.sort(values, axis=1), np.arange(len(values))
         positions = np.outer([0.25, 0.5, 0.75], np.maximum(counts - 1, 0))

@@ -2,19 +2,21 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracker.core.arrays import Floats, sample_rows
+from tracker.core.arrays import Floats, Ints, sample_rows
 from tracker.core.limits import FEWEST_ROWS_KEPT, check_table
 from tracker.core.options import Options
 from tracker.core.sweep import Plan, Role
 from tracker.data import embeddings, naming, scaling
 from tracker.data.gaps import likely_codes
-from tracker.data.io import dates, layout, totals
+from tracker.data.io import dates, totals
 from tracker.data.io.cells import as_text, matches
+from tracker.data.io.names import Names
 from tracker.data.io.numbers import NumberReader, is_typed_number
 from tracker.data.io.source import Source
 from tracker.data.table import (
@@ -25,8 +27,8 @@ from tracker.data.table import (
     PREDICTED,
     TEXT,
     Column,
-    Names,
     Table,
+    filled_rows,
 )
 from tracker.errors import KtrackError, spell, suggestion
 from tracker.system.files import path_digest
@@ -43,12 +45,17 @@ _OPTIONS: dict[Role, str] = {
 _MOST_CLASSES = 100
 
 
-def read_table(source: Source, options: Options, like: Plan | None = None) -> Table:
-    """`like` is a sweep whose notations hold here too, and its roles unless options differ."""
+def read_table(
+    source: Source, options: Options, like: Plan | None = None, row_numbers: Ints | None = None
+) -> Table:
+    """`like` is a sweep whose notations hold here too, and its roles unless options differ.
+    `row_numbers` are given if the source is a sample."""
     learned = like.recipe.notations if like else None
     raw, reader = source.read(), NumberReader(options, source.separator, source.units, learned)
     reader.survey(dict(zip(raw.column_names, raw.columns, strict=True)))
-    raw, notes = _without_totals(raw, reader)
+    notes: list[str] = []
+    raw = next(totals.without(partial(iter, [raw]), reader, notes), raw)
+    reader.row_numbers = np.arange(len(raw)) + 1 if row_numbers is None else row_numbers[: len(raw)]
     if raw.num_rows < 2 or raw.num_columns == 0:
         raise KtrackError(f"{source.label} has {'only one row' if len(raw) == 1 else 'no rows'}.")
     names = raw.column_names
@@ -66,10 +73,7 @@ def read_table(source: Source, options: Options, like: Plan | None = None) -> Ta
         columns.append(replace(column, element=elements.get(name), notation=notation))
         pa.default_memory_pool().release_unused()
 
-    present = np.zeros(len(columns[0]), bool)
-    for column in columns:
-        present |= ~column.gaps()
-    if not present.any():
+    if not (present := filled_rows(columns)).any():
         raise KtrackError(f"{source.label} has no rows.")
     for position, column in enumerate(columns):
         column = column if present.all() else column.rows(present)
@@ -89,20 +93,14 @@ def read_table(source: Source, options: Options, like: Plan | None = None) -> Ta
         columns,
         source.named_columns,
         source.as_written,
-        source.notes() + notes + layout.failed_notes(reader.failed) + _code_notes(columns),
-        np.flatnonzero(present).astype(float) + 1,
+        source.notes() + notes + _code_notes(columns),
+        reader.failed,
+        reader.row_numbers[present],
         options.missing,
         source.query,
         source.dialect,
         source.notations,
     )
-
-
-def _without_totals(raw: pa.Table, reader: NumberReader) -> tuple[pa.Table, list[str]]:
-    numbers = (reader.read(name, raw[name]).values for name in raw.column_names)
-    end = totals.Sums(raw.num_columns).data_rows(raw, numbers)
-    labels = totals.labelled(raw)[end - len(raw) :] if end < len(raw) else []
-    return raw.slice(0, end), [f"Left out the closing '{each}' row." for each in labels if each]
 
 
 def _with_elements(
@@ -215,7 +213,7 @@ def _classify(
     is_kind = whole and named is None and naming.KIND.fullmatch(words)
     if is_code or is_kind:
         return _classify_text(name, as_text(cells, reader.reading.missing), is_id, "codes")
-    if whole and (sign := _identifies_rows(words, values, position)):
+    if whole and (sign := _identifies_rows(words, values, reader.row_numbers, position)):
         return Column(name, "id", sign, values)
     # A spreadsheet counts days from 1900; these are the years 1954 to 2064.
     is_serial = naming.MOMENT.fullmatch(words) and not np.any((values < 20_000) | (values > 60_000))
@@ -248,13 +246,17 @@ def _classify_text(name: str, text: pa.ChunkedArray, is_id: bool, reason: str) -
     return Column(name, "describe", reason, text=text)
 
 
-def _identifies_rows(words: str, values: Floats, position: int) -> str | None:
+def _identifies_rows(words: str, values: Floats, rows: Ints | None, position: int) -> str | None:
     """Being unique is not enough: incomes are. It takes a counter or a telling name as well."""
-    values = values[~np.isnan(values)]
-    # Only in first place, and from the start, is 5, 6, 7… likelier a counter than sorted ages.
-    counts = len(values) >= 10 and bool(np.all(np.diff(values) == 1))
-    if counts and (values[0] in (0, 1) or (position == 0 and values[0] >= 1_000)):
-        return "counts the rows"
+    assert rows is not None
+    values, rows = values[~np.isnan(values)], rows[~np.isnan(values)]
+    # It may pass over empty rows, and start again in each of several files.
+    steps = np.diff(values)
+    if len(values) >= 10 and np.mean((steps == 1) | (steps == np.diff(rows))) > 0.98:
+        # Only in first place, and from the start, is 5, 6, 7… likelier a counter than sorted ages.
+        starts = {values[0], values[0] - rows[0] + 1}
+        if starts & {0, 1} or (position == 0 and values[0] >= 1_000):
+            return "counts the rows"
     if naming.ID_IF_UNIQUE.fullmatch(words) and len(np.unique(values)) == len(values) > 1:
         return "a different whole number in every row"
     return None

@@ -3,24 +3,25 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from tracker.core.options import Reading
 from tracker.core.recipe import Notation
-from tracker.data.io import builtin, delimited, formats, workbook
+from tracker.data.io import builtin, delimited, folders, formats, parquet, places, workbook
 from tracker.data.io.file import File
 from tracker.data.io.frames import in_memory
 from tracker.data.io.source import Source, explaining
 from tracker.data.warehouse.tables import database_at, open_table
 from tracker.errors import KtrackError, spell
-from tracker.system.files import located, user_path
+from tracker.system.files import user_path
 
 _OPENERS: dict[str, Callable[[File, Reading], Source]] = {
     ".npy": formats.npy,
     ".arff": formats.arff,
     **dict.fromkeys((".csv", ".tsv", ".data", ".dat"), delimited.open_text),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), formats.json),
-    **dict.fromkeys((".parquet", ".pq"), formats.parquet),
+    **dict.fromkeys(folders.PARQUET, parquet.open_parquet),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), workbook.open_sheet),
 }
 
@@ -28,7 +29,7 @@ _OPENERS: dict[str, Callable[[File, Reading], Source]] = {
 def open_source(
     data: Any, reading: Reading, learned: Mapping[str, Notation] | None = None
 ) -> Source:
-    """`data` is a path, a database URL, a built-in name, a frame, an Arrow table or an array.
+    """`data` is a path, a pattern, a URL, a built-in name, a frame, an Arrow table or an array.
 
     `learned` is how a sweep read its numbers.
     """
@@ -48,20 +49,26 @@ def _unqueried(data: Any, reading: Reading) -> Source:
     if not isinstance(data, str | os.PathLike):
         with explaining("the table"):
             return in_memory(data)
-    path = user_path(data)
-    if not path.is_file():
-        if isinstance(data, str) and builtin.is_builtin(data):
-            return replace(in_memory(builtin.load(data)), name=data.partition(":")[0], label=data)
-        what = "is a folder" if path.is_dir() else "does not exist"
-        raise KtrackError(f"{path} {what}. Give a file, or one of: {', '.join(builtin.NAMES)}.")
-    with explaining(path.name):
-        file = File(path)
-        if file.suffix == ".zip":
-            file = file.unzipped(_OPENERS, reading.sheet)
-            reading = (
-                replace(reading, sheet=None)
-                if reading.sheet in (file.member, file.name)
-                else reading
-            )
-        source = _OPENERS.get(file.suffix, delimited.open_text)(file, reading)
-    return replace(source, name=file.stem, label=located(path), path=path)
+    if isinstance(data, str) and builtin.is_builtin(data) and not Path(data).is_file():
+        return replace(in_memory(builtin.load(data)), name=data.partition(":")[0], label=data)
+    if not (place := places.find(data, folders.PARQUET + folders.TEXT)):
+        raise KtrackError(
+            f"{user_path(data)} does not exist. Give a file or a folder, or one of: "
+            f"{', '.join(builtin.NAMES)}."
+        )
+    file = place.files[0]
+    with explaining(place.label if place.root else file.name):
+        source = (
+            folders.joined(place.files, place.root, reading)
+            if place.root
+            else _opened(file, reading)
+        )
+    return replace(source, name=place.name, label=place.label, path=place.path)
+
+
+def _opened(file: File, reading: Reading) -> Source:
+    if file.suffix == ".zip":
+        file = file.unzipped(_OPENERS, reading.sheet)
+        if reading.sheet in (file.member, file.name):
+            reading = replace(reading, sheet=None)
+    return _OPENERS.get(file.suffix, delimited.open_text)(file, reading)

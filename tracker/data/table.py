@@ -1,8 +1,7 @@
 """A table once its cells are read: columns of numbers or text, each with a role."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +10,7 @@ from tracker.core.arrays import Flags, Floats, Ints
 from tracker.core.recipe import Notation
 from tracker.core.sweep import Role
 from tracker.data.io.cells import as_text, numeric_codes
+from tracker.data.io.layout import failed_notes
 
 PREDICTED = ("segment", "distance", "outlier")
 ADDED = (*PREDICTED, "segment_name", "anomaly_score", "reason")
@@ -69,13 +69,21 @@ class Table:
     columns: list[Column]
     named_columns: bool
     as_written: dict[str, str]
-    notes: list[str]
-    row_numbers: Floats  # from 1, in the table as it was given
+    remarks: list[str]  # on how it was read
+    failed: Counter[str]  # by column, the cells that held an error
+    row_numbers: Ints  # from 1, in the table as it was given
     missing: tuple[str, ...]  # the values that were read as gaps
     query: str | None
     dialect: str | None
     notations: dict[str, Notation]  # of the columns that the query read
     most_gaps: int = 0  # that a row may have; set with the rows that are left out
+    left_out: Counter[str] = field(default_factory=Counter)  # rows, by reason
+    stands_for: Floats | None = None  # in a sample: how many rows of the table each row does
+
+    @property
+    def notes(self) -> list[str]:
+        dropped = (f"Rows left out for {why}: {n:,}." for why, n in self.left_out.items() if n)
+        return [*self.remarks, *failed_notes(self.failed), *dropped]
 
     def with_role(self, role: Role) -> list[Column]:
         return [column for column in self.columns if column.role == role]
@@ -86,7 +94,10 @@ class Table:
 
     @property
     def weights(self) -> Floats | None:
-        return next((column.numbers for column in self.with_role("weight")), None)
+        given = next((column.numbers for column in self.with_role("weight")), None)
+        if given is None or self.stands_for is None:
+            return self.stands_for if given is None else given
+        return given * self.stands_for
 
     @property
     def is_embedding(self) -> bool:
@@ -94,7 +105,9 @@ class Table:
 
     def ids(self) -> Column:
         """What names each row: the first id column, or else its number."""
-        return next(iter(self.with_role("id")), Column("row", "id", "", self.row_numbers))
+        return next(
+            iter(self.with_role("id")), Column("row", "id", "", self.row_numbers.astype(float))
+        )
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -104,21 +117,30 @@ class Table:
             self,
             columns=[column.rows(rows) for column in self.columns],
             row_numbers=self.row_numbers[rows],
+            stands_for=None if self.stands_for is None else self.stands_for[rows],
         )
 
 
-def folded(name: str) -> str:
-    return re.sub(r"[\s_]+", "", name).casefold()
+def filled_rows(columns: list[Column]) -> Flags:
+    """Those that have anything in them."""
+    present = np.zeros(len(columns[0]), bool)
+    for column in columns:
+        present |= ~column.gaps()
+    return present
 
 
-class Names:
-    """Finds the column that a name means, forgiving case, spaces and underscores."""
+def stacked(tables: list[Table]) -> Table:
+    """Samples of one table, one under the other."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self.all = dict.fromkeys(names)
-        self.alike: dict[str, str | None] = {}
-        for name in self.all:
-            self.alike[folded(name)] = None if folded(name) in self.alike else name
+    def column(parts: tuple[Column, ...]) -> Column:
+        if parts[0].numbers is not None:
+            return replace(parts[0], numbers=np.concatenate([np.asarray(p.numbers) for p in parts]))
+        chunks = [chunk for part in parts for chunk in part.labels().chunks]
+        return replace(parts[0], text=pa.chunked_array(chunks, pa.string()))
 
-    def find(self, name: str) -> str | None:
-        return name if name in self.all else self.alike.get(folded(name))
+    return replace(
+        tables[0],
+        columns=list(map(column, zip(*(table.columns for table in tables), strict=True))),
+        row_numbers=np.concatenate([table.row_numbers for table in tables]),
+        stands_for=np.concatenate([np.asarray(table.stands_for) for table in tables]),
+    )

@@ -6,14 +6,11 @@ The k that makes good segments is too coarse for this, and a distance blind to c
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tracker.core.arrays import Floats, Ints
+from tracker.core.arrays import Floats, Ints, Singles
 from tracker.core.limits import FEWEST_ROWS_KEPT
 from tracker.core.run import FitSettings
 from tracker.numerics.kmeans import Points, best_of
-
-type Singles = NDArray[np.float32]
 
 _MOST_GROUPS, _ROWS_PER_GROUP = 32, 15
 # The shape that all groups share counts in each as this many rows per axis.

@@ -13,7 +13,7 @@ from typing import Any, cast
 import numba
 import numpy as np
 
-from tracker.core.arrays import Floats, Ints, Labels
+from tracker.core.arrays import Floats, Ints, Labels, Singles
 
 # Rows are worked on a tile at a time, transposed, so that each inner loop runs along the rows in
 # SIMD registers whatever the number of columns or clusters.
@@ -355,6 +355,57 @@ def cluster_spreads(
         spreads[c, 0] += weights[i] * square
         spreads[c, 1] += weights[i] * np.sqrt(square)
         spreads[c, 2] += weights[i] * np.sqrt(_square_to(matrix, i, means, c))
+
+
+@_compiled("reassoc")
+def tally(
+    matrix: Floats,
+    weights: Floats,
+    centers: Floats,
+    first: int,
+    products: Singles,
+    halves: Singles,
+    doubts: Singles,
+    labels: Labels,
+    sums: Floats,
+) -> None:
+    """Give each row to the nearest of the centers from `first` on, and add to that one's sums:
+    the rows' offsets from it, then their count, weight, squared distance and distance.
+
+    halves[c] - products[c, i] ranks the centers for row i, in single precision. Where the best two
+    are within doubts[i] of each other, exact distances decide.
+    """
+    (n, width), k = matrix.shape, len(halves)
+    best, runner_up = np.empty(n, np.float32), np.empty(n, np.float32)
+    nearest = np.empty(n, np.int32)
+    for i in range(n):
+        best[i], runner_up[i], nearest[i] = np.inf, np.inf, 0
+    for c in range(k):
+        half, number = halves[c], np.int32(c)
+        for i in range(n):
+            rank, low, high = half - products[c, i], best[i], runner_up[i]
+            loser = low if rank < low else rank
+            runner_up[i] = loser if loser < high else high
+            nearest[i] = number if rank < low else nearest[i]
+            best[i] = rank if rank < low else low
+    for i in range(n):
+        label = np.uint64(nearest[i])
+        if not runner_up[i] - best[i] > doubts[i]:
+            least = np.inf
+            for c in range(k):
+                exact = _square_to(matrix, i, centers, first + c)
+                if exact < least:
+                    label, least = np.uint64(c), exact
+        labels[i] = label
+        own, weight, square = np.uint64(first) + label, weights[i], 0.0
+        for j in range(width):
+            offset = matrix[i, j] - centers[own, j]
+            square += offset * offset
+            sums[own, j] += weight * offset
+        sums[own, width] += 1
+        sums[own, width + 1] += weight
+        sums[own, width + 2] += weight * square
+        sums[own, width + 3] += weight * np.sqrt(square)
 
 
 @_kernel

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -160,14 +162,23 @@ def minibatch(points: Points, start: Start, settings: FitSettings) -> Partition:
 
 
 def fit(points: Points, start: Start, settings: FitSettings) -> tuple[Fit, Labels]:
+    compile_kernels()
     began = time.perf_counter()
-    if settings.algorithm == "minibatch" and start.k > 1:
+    if is_mini := settings.algorithm == "minibatch" and start.k > 1:
         partition = minibatch(points, start, settings)
     else:
         centers, seeding = first_centers(points, start)
         began = time.perf_counter() - seeding  # a run pays for its seeding even if that was kept
         partition = lloyd(points, centers, settings)
-    return summarise(points, start, partition, time.perf_counter() - began), partition.labels
+    found = summarise(points, start, partition, time.perf_counter() - began)
+    fitted = min(points.n, MINIBATCH_ROWS) if is_mini else None
+    return replace(found, fitted_rows=fitted), partition.labels
+
+
+@cache
+def compile_kernels() -> None:
+    """Or load them, before any clock starts."""
+    best_of(Points(np.eye(3)), 2, range(1), FitSettings())
 
 
 def summarise(points: Points, start: Start, partition: Partition, seconds: float) -> Fit:

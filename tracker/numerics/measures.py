@@ -36,6 +36,8 @@ def measured(fit: Fit) -> Run:
         iterations=int(fit.iterations),
         converged=bool(fit.converged),
         seconds=fit.seconds,
+        fitted_rows=fit.fitted_rows or int(fit.sizes.sum()),
+        scored_rows=int(fit.sizes.sum()),
     )
 
 

@@ -26,7 +26,7 @@ from tracker.numerics.kmeans import (
     nearest,
     summarise,
 )
-from tracker.numerics.threads import in_parallel
+from tracker.system.threads import in_parallel
 
 SEARCH_ROWS = 10_000
 _SETTINGS = FitSettings(tol=1e-5)
@@ -43,9 +43,11 @@ class _Optimum(NamedTuple):
     centers: Floats
 
 
-def search(points: Points, best: Mapping[int, Floats], workers: int) -> dict[int, Floats]:
+def search(
+    points: Points, best: Mapping[int, Floats], workers: int, rows: int = SEARCH_ROWS
+) -> dict[int, Floats]:
     """Better centers for each k of `best`, found on a sample if the table is large."""
-    sample = points.sample(sample_rows(points.n, SEARCH_ROWS))
+    sample = points.sample(sample_rows(points.n, rows))
     ladder = {k: _settled(sample, centers) for k, centers in best.items()}
     ks = {k + step for k in best for step in (-1, 0, 1)} & set(range(2, sample.n + 1))
     cost = sample.n * (sample.width + 8) * sum(ks)

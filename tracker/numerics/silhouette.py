@@ -8,7 +8,7 @@ from tracker.core.arrays import Floats, Ints, Labels, sample_rows
 from tracker.core.fit import Silhouette
 from tracker.numerics import kernels
 from tracker.numerics.kmeans import Points
-from tracker.numerics.threads import in_parallel
+from tracker.system.threads import in_parallel
 
 EXACT_ROWS = 20_000
 SAMPLE_ROWS = 10_000

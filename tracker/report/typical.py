@@ -73,8 +73,8 @@ def table(analysis: Analysis, k: int, most_cells: int) -> Table:
         grid[0][0], shades = "segment", {(j, i): each for (i, j), each in shades.items()}
     more = left_out(analysis, series, "feature", "describe")
     sentences = [
-        "Median, with the middle half of the rows in brackets; shares for text and flags. Red is above the "
-        "average, blue below; the largest differences come first.",
+        "Median, with the middle half of the rows in brackets; shares for text and flags. Red is "
+        "above the average, blue below; the largest differences come first.",
         "* Not clustered on." * any(not _first(each).is_feature for each in series),
         f"Columns left out, which differ less or have no typical value: {more:,}." * bool(more),
     ]
@@ -99,7 +99,7 @@ def _row(series: Series, segments: list[Segment]) -> list[str]:
     own = series.by_segment.values()
     spreads = [(each.q3 or 0) - (each.q1 or 0) for each in own]
     step = resolution((each.mean for each in own), spreads)
-    # Where a segment has mostly one value, as in a count of rare events, only means tell segments apart.
+    # Where a segment has mostly one value, as in a rare count, only means tell segments apart.
     as_means = _first(series).kind == "number" and any(
         each.q1 is not None
         and each.q1 == each.q3

@@ -12,6 +12,7 @@ from tracker.core.recipe import Recipe
 from tracker.core.segment import Segment
 from tracker.core.sweep import Analysis, Decision
 from tracker.core.verdict import Verdict
+from tracker.data.io.source import Source
 from tracker.data.prepare import carried_over
 from tracker.data.roles import read_table
 from tracker.data.table import TEXT, Column, Table
@@ -25,13 +26,14 @@ class Earlier:
         self.analysis, self.sweep = analysis, analysis.sweep
         self.segmenter = Segmenter(self.sweep.recipe, analysis.history.segments(analysis.chosen_k))
 
-    def read(self, data: Any, options: Options) -> Table:
+    def open(self, data: Any, options: Options) -> Source:
+        return open_like(self.sweep.recipe, data, options, every_row=False)
+
+    def read(self, source: Source, options: Options, row_numbers: Ints | None) -> Table:
         """Columns have the names, and unless options say otherwise the roles, that they had."""
         recipe = self.sweep.recipe
-        source = open_like(recipe, data, options, every_row=False)
-        table = read_table(
-            source, replace(options, missing=(*options.missing, *recipe.missing)), self.sweep
-        )
+        options = replace(options, missing=(*options.missing, *recipe.missing))
+        table = read_table(source, options, self.sweep, row_numbers)
         label = f"{spell('align')}: {table.label}"
         found = find(
             list(recipe.columns), [c.name for c in table.columns], label, table.named_columns

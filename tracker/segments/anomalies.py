@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tracker.core.arrays import Flags, Floats, Ints
+from tracker.core.arrays import Flags, Floats, Ints, Singles
 from tracker.core.detector import Axis, Detector, Watched
 from tracker.core.display import number, percent, short_names
 from tracker.core.segment import Segment
@@ -20,7 +20,6 @@ from tracker.data.io.cells import among
 from tracker.data.table import Column
 from tracker.data.transformer import lookup
 from tracker.numerics import density
-from tracker.numerics.density import Singles
 
 # Anything that more of the rows have is nothing to look at.
 RARE = 0.05

@@ -34,6 +34,10 @@ class Drift:
         self.unlabelled += len(matrix) - len(offsets)
         self.outliers += int(np.count_nonzero(far & usable))
 
+    def merge(self, other: Drift) -> None:
+        for name in ("sums", "squares", "gaps", "rows", "unlabelled", "outliers"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
     def warnings(self) -> list[str]:
         if not self.rows:
             return []

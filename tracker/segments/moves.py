@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from tracker.core.options import Reading
 from tracker.core.segment import ARRIVED, DEPARTED, UNLABELLED, Move, Moves
 from tracker.data.io.cells import as_text, matches
+from tracker.data.io.names import Names
 from tracker.data.io.source import Source
 from tracker.data.io.write import write
-from tracker.data.table import Names
 from tracker.errors import KtrackError, spell, suggestion
 from tracker.segments.new_rows import NewRows, open_like
 from tracker.segments.predict import require_replaceable

@@ -13,10 +13,11 @@ from tracker.core.recipe import Recipe
 from tracker.data import embeddings
 from tracker.data.io import layout, totals
 from tracker.data.io.cells import as_text
+from tracker.data.io.names import Names
 from tracker.data.io.numbers import NumberReader
 from tracker.data.io.source import Source, explaining
 from tracker.data.sources import open_source
-from tracker.data.table import ADDED, Column, Names
+from tracker.data.table import ADDED, Column
 from tracker.data.warehouse.database import table_name
 from tracker.data.warehouse.tables import database_at
 from tracker.errors import KtrackError, suggestion
@@ -125,7 +126,8 @@ class NewRows:
                     else len(table)
                 )
                 columns = {name: self._read(name, own.slice(0, end)) for name, own in cells.items()}
-                sums.add([np.asarray(columns[name].numbers) for name in self.numeric])
+                if self.closing_totals:
+                    sums.add([np.asarray(columns[name].numbers) for name in self.numeric])
                 yield Batch(table, columns)
                 self.rows += len(table)
         if not self.rows:
@@ -151,6 +153,8 @@ class NewRows:
             return Column(name, "feature", "", text=as_text(cells, self.reader.reading.missing))
         numbers = self.reader.read(name, cells)
         values = (
-            self.reader.require(name, cells, numbers, self.rows) if is_feature else numbers.values
+            self.reader.require(name, cells, numbers, self.source.first + self.rows)
+            if is_feature
+            else numbers.values
         )
         return Column(name, "feature", "", values).without(self.recipe.codes.get(name, ()))

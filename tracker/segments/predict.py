@@ -1,5 +1,6 @@
-"""Labelling a table, into a frame, a file or a database."""
+"""Labelling a table, into a frame, a file, a folder or a database."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,29 +10,51 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from tracker.core.options import Reading
+from tracker.data.io.source import Source
 from tracker.data.io.write import write
+from tracker.data.pieces import cut
 from tracker.data.sources import open_source
 from tracker.data.table import PREDICTED
 from tracker.data.warehouse import tables
 from tracker.data.warehouse.database import Database
 from tracker.errors import KtrackError, spell
-from tracker.numerics.threads import in_parallel, usable_cores
 from tracker.segments.anomalies import Scored
 from tracker.segments.drift import Drift
-from tracker.segments.new_rows import Batch, NewRows, open_like
+from tracker.segments.new_rows import Batch, NewRows
 from tracker.segments.segmenter import Placed, Segmenter
-from tracker.system.files import mode_of
+from tracker.system.dask import workers_at
+from tracker.system.files import mode_of, new_folder
+from tracker.system.progress import Progress
+from tracker.system.threads import Threads, in_parallel, usable_cores
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 class Labelling:
-    def __init__(self, segmenter: Segmenter, data: Any, reading: Reading, rate: float) -> None:
-        self.segmenter, self.data, self.reading, self.rate = segmenter, data, reading, rate
-        self.source = open_like(segmenter.recipe, data, reading, every_row=True)
-        self.rows = NewRows(segmenter.recipe, self.source, reading, segmenter.optional)
-        self.drift = Drift(segmenter.recipe, rate)
+    def __init__(self, segmenter: Segmenter, source: Source, reading: Reading, rate: float) -> None:
+        self.segmenter, self.source, self.reading, self.rate = segmenter, source, reading, rate
+        self.rows = NewRows(segmenter.recipe, source, reading, segmenter.optional)
+        self.drift, self.threads = Drift(segmenter.recipe, rate), usable_cores()
+
+    def to_folder(self, path: Path, scheduler: str | None, progress: Progress) -> None:
+        """A Parquet file for each piece, written by whoever reads that piece."""
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise KtrackError(f"{path} exists already. Name a new folder, or remove that one.")
+        with workers_at(scheduler, None, progress) as workers, new_folder(path) as draft:
+            pieces = cut(self.source, self.reading, workers, Threads(), progress)
+            if not pieces.each:
+                raise KtrackError(f"{self.source.label} has no rows.")
+            shared = self.segmenter, self.reading, self.rate, mode_of(self.source.path)
+            parts = [(each, draft / f"part-{i:05}.parquet") for i, each in enumerate(pieces.each)]
+            done = pieces.workers.map(_write_part, shared, parts)
+            for drift, failed in progress.through("Labelling", done, len(parts)):
+                self.drift.merge(drift)
+                self.rows.reader.failed += failed
+            if not all(part.exists() for _, part in parts):
+                raise KtrackError(
+                    f"The workers do not share the folder {path.parent} with this machine."
+                )
 
     def to_file(self, path: Path) -> None:
         if self.source.path and path.exists() and path.samefile(self.source.path):
@@ -50,18 +73,17 @@ class Labelling:
             tables.check_free(database, name)
         tables.write_table(database, name, self.tables(typed=True), replace)
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self, data: Any) -> pd.DataFrame:
+        """`data` is what the source was opened from."""
         import pandas as pd
 
         table = pa.concat_tables(self.tables(typed=True))
-        is_own = isinstance(self.data, pd.DataFrame) and not self.source.query
+        is_own = isinstance(data, pd.DataFrame) and not self.source.query
         first = table.column_names.index("segment") - len(self.source.derived) * is_own
         nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
         added = table.select(range(first, table.num_columns)).to_pandas(types_mapper=nullable.get)
         if is_own:
-            given = self.data.rename(
-                columns={n: _free(n, self.data) for n in self.data if n in added}
-            )
+            given = data.rename(columns={n: _free(n, data) for n in data if n in added})
         else:
             given = table.select(range(first)).to_pandas()
         return pd.concat([given, added.set_axis(given.index)], axis=1)
@@ -71,7 +93,7 @@ class Labelling:
         from text into numbers."""
         with threadpool_limits(1, "blas"):
             for batch, placed, scored in in_parallel(
-                self._examine, self._batches(), usable_cores(), 1
+                self._examine, self._batches(), self.threads, 1
             ):
                 self.drift.add(placed.scaled, placed.gaps, placed.usable, scored.flagged)
                 self.drift.unlabelled += len(batch.table) - len(placed.found)
@@ -124,6 +146,16 @@ class Labelling:
         # A table that was labelled before keeps its old labels.
         names = [_free(n, table.column_names) if n in added else n for n in table.column_names]
         return pa.table([*table.columns, *new.columns], [*names, *added])
+
+
+def _write_part(
+    shared: tuple[Segmenter, Reading, float, int], part: tuple[Source, Path]
+) -> tuple[Drift, Counter[str]]:
+    (segmenter, reading, rate, mode), (piece, path) = shared, part
+    labelling = Labelling(segmenter, piece, reading, rate)
+    labelling.rows.closing_totals, labelling.threads = False, 1
+    write(labelling.tables(typed=True), path, mode)
+    return labelling.drift, labelling.rows.reader.failed
 
 
 def _free(name: str, taken: Any) -> str:

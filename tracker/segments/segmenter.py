@@ -1,7 +1,7 @@
 """Giving rows the segments of a stored sweep."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -43,6 +43,9 @@ class Segmenter:
         watched = {each.column: each.is_number for each in detector.watched} if detector else {}
         # Columns that only the detector reads, and whether each holds numbers.
         self.optional = watched | dict.fromkeys(self.aside, True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Segmenter, (self.recipe, self.segments, self.scorer and self.scorer.detector)
 
     def place(self, columns: Mapping[str, Column]) -> Placed:
         encoded = self.transformer.encode(columns, slice(None))

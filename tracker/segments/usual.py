@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tracker.core.arrays import Floats
+from tracker.core.arrays import Floats, Singles
 from tracker.core.detector import OUTLIER_RATE, Axis, Component, Detector, Flagged, Watched
 from tracker.core.limits import FEWEST_ROWS_KEPT
 from tracker.data import naming, profiles
@@ -92,7 +92,7 @@ def _around(ordered: Floats, *shares: float) -> Iterator[Floats]:
         yield ordered[first : first + FEWEST_ROWS_KEPT]
 
 
-def _filled(holed: density.Singles, rough: density.Ellipsoids) -> Floats:
+def _filled(holed: Singles, rough: density.Ellipsoids) -> Floats:
     """For each row, the mean of the rows in its group that have the value."""
     groups = np.eye(len(rough.means))[density.energy(rough, holed)[1]]
     means = groups.T @ np.nan_to_num(holed) / np.maximum(groups.T @ ~np.isnan(holed), 1)

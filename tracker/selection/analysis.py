@@ -3,7 +3,7 @@
 from functools import partial
 
 from tracker.core.recipe import SCALES
-from tracker.core.run import REFINED
+from tracker.core.run import REFINED, SAMPLED
 from tracker.core.sweep import Analysis, History
 from tracker.core.verdict import Standing, Verdict
 from tracker.errors import KtrackError
@@ -83,6 +83,10 @@ def _notes(history: History) -> list[str]:
         )
     if stopped := sum(not run.converged for run in history.runs if run.init != REFINED):
         notes.append(f"Runs that reached the iteration limit without converging: {stopped:,}.")
+    if stopped := sum(not run.converged for run in history.runs if run.init == REFINED) * (
+        history.sweep.options.algorithm == SAMPLED
+    ):
+        notes.append(f"At {stopped} values of k, more passes over all rows would gain a little.")
     resampled = history.curve[max(history.curve)].resampled_rows
     if resampled and resampled < history.sweep.n_rows:
         notes.append(f"Gap and stability use a seeded sample of {resampled:,} rows.")

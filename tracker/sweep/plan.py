@@ -1,137 +1,120 @@
 """Everything that is settled before the first run: the matrix, the grid, the sweep's identity."""
 
-import hashlib
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from tracker.core.arrays import Floats, Ints, sample_rows
-from tracker.core.detector import Detector
+from tracker.core.arrays import sample_rows
+from tracker.core.candidate import AUTO
 from tracker.core.identity import ENGINE, digest, git_commit, library_versions
 from tracker.core.limits import DEFAULT_MAX_K, WIDEST_DEFAULT_K
 from tracker.core.options import FRAME, Options
 from tracker.core.recipe import SCALES
-from tracker.core.run import Family, Start
-from tracker.core.segment import Segment
+from tracker.core.run import SAMPLED, Family
 from tracker.core.sweep import Grid, Plan
 from tracker.data import discrete, profiles
+from tracker.data.pieces import Pieces
 from tracker.data.plot_sample import Plot
-from tracker.data.prepare import Prepared, distinct_rows, prepare, usable_part
-from tracker.data.table import Column, Table
+from tracker.data.prepare import Prepared, distinct_rows, prepare, roles_in, usable_part
+from tracker.data.table import Table
 from tracker.errors import KtrackError, spell
 from tracker.numerics import kernels, silhouette
 from tracker.numerics.evidence import blob, shape
 from tracker.numerics.evidence.shape import Shapes
-from tracker.numerics.kmeans import Points, nearest
-from tracker.numerics.threads import in_parallel, usable_cores
-from tracker.segments import outcomes, usual
+from tracker.numerics.kmeans import Points
+from tracker.numerics.sketch import Sketch
+from tracker.segments import usual
 from tracker.segments.align import Alignment, Earlier
+from tracker.segments.known import Known
 from tracker.selection.ranges import most_peaks, widened_range
 from tracker.selection.structure import is_lumpy
 from tracker.sweep import search
+from tracker.sweep.big import Big
+from tracker.sweep.job import Job
 from tracker.system.progress import Progress
+from tracker.system.threads import in_parallel, usable_cores
 
 _PROBES = (16, 32, WIDEST_DEFAULT_K)
 _ROWS_PER_PROBED_CLUSTER = 8
-_MOST_TRUTH_VALUES = 30
-_TYPICAL_ROWS = 3
+_BIG_SILHOUETTE_ROWS = 5_000
 
 
-@dataclass(frozen=True)
-class Job:
-    plan: Plan
-    options: Options
-    points: Points
-    workers: int
-    progress: Progress
-    # What the evidence for each k is gathered from.
-    choice: search.Choice
-    shapes: Shapes
-    profiler: profiles.Profiler
-    plot: Plot
-    truth: tuple[list[str], Ints] | None
-    outcome: outcomes.Measured | None
-    earlier: Earlier | None
-    alignment: Alignment | None
-    detector: Callable[[], Detector | None]
-    ids: Column | None  # of an embedding's rows
-
-    @property
-    def ks(self) -> list[int]:
-        return self.plan.options.k
-
-    @property
-    def grid(self) -> list[Start]:
-        inits, seeds = self.options.init, range(self.options.seeds)
-        # Largest k first: its seeding serves the smaller ones, and short fits end a sweep evenly.
-        return [Start(k, init, seed) for k in self.ks[::-1] for seed in seeds for init in inits]
-
-    def typical_rows(self, segments: list[Segment]) -> dict[int, list[str]]:
-        """An embedding's coordinates describe nothing; the rows nearest to each centroid do."""
-        if self.ids is None:
-            return {}
-        labels, distances, _ = nearest(self.points.matrix, np.array([s.centroid for s in segments]))
-        order = np.argsort(distances, kind="stable")
-        return {
-            segment.number: self.ids.rows(order[labels[order] == at][:_TYPICAL_ROWS])
-            .labels()
-            .drop_null()
-            .to_pylist()
-            for at, segment in enumerate(segments)
-        }
-
-    def family(self, lineage: str = "") -> Family:
-        fit = vars(self.options.fit)
-        return Family(dataset_id=self.plan.dataset_id, engine=ENGINE, lineage=lineage, **fit)
-
-
-def plan(table: Table, options: Options, earlier: Earlier | None) -> Job:
+def plan(table: Table, pieces: Pieces | None, options: Options, earlier: Earlier | None) -> Job:
+    """With `pieces`, the table is a uniform sample of them."""
     workers, progress = options.workers or usable_cores(), Progress(options.progress)
     if not kernels.are_compiled():
-        progress.note("First run: compiling the numerics, which takes ten seconds or so, once.")
+        progress.note("First run: compiling the numerics, which takes a few seconds, once.")
     table, choice, lumpiness = _recipe(table, options, earlier, workers)
-    prepared = prepare(table, choice.recipe)
-    points, shapes = Points(prepared.matrix, table.weights), _shapes(prepared)
+    known, usual_rows = Known(table), table.rows(sample_rows(len(table), usual.ROWS))
+    voted = table.rows(choice.ballot[0]) if choice.ballot else None
+    big = None
+    if pieces:
+        rescale = choice.recipe.method in ("standard", "log") and not choice.is_inherited
+        big = Big(pieces, table, choice.recipe, known, options, rescale=rescale)
+    prepared = prepare(big.sample, big.recipe) if big else prepare(table, choice.recipe)
+    rows, values = prepared.table, known.values(prepared.table)
+    points, shapes = Points(prepared.matrix, rows.weights), _shapes(prepared)
     probe = _probe(shapes, max(options.k or [0]), workers)
     ks, notes = _ks(
         points, options, probe, max(choice.k, earlier.analysis.chosen_k if earlier else 0)
     )
-    if (scored := len(silhouette.scored_rows(points.n))) < points.n:
-        notes.append(f"Silhouettes use a seeded sample of {scored:,} of {points.n:,} rows.")
 
-    profiler = profiles.Profiler(table, sample_rows(points.n, profiles.sample_size(table)))
-    known = next(iter(table.with_role("truth")), None)
-    truth = profiles.categories(known, _MOST_TRUTH_VALUES) if known else None
-    outcome = next(map(outcomes.measured, table.with_role("outcome")), None)
-    alignment = Alignment(earlier, table, profiler.rows) if earlier else None
+    if big:
+        n_rows, total, dataset_id = big.census.rows, big.total, big.dataset_id
+        roles, labels = roles_in(table, big.recipe, big.census.filled), big.census.known
+        scored = (uniform := big.uniform_rows())[sample_rows(len(uniform), _BIG_SILHOUETTE_ROWS)]
+        family = Family(
+            SAMPLED,
+            options.max_iter,
+            dataset_id=dataset_id,
+            engine=ENGINE,
+            lineage=digest(prepared.dataset_id())[:16],
+        )
+        notes.append(
+            f"Starts were compared, and segments described, on a sample of {points.n:,} rows. The "
+            f"best of each k was polished on all {n_rows:,}, so its sizes and inertia are exact."
+        )
+    else:
+        n_rows, total, dataset_id = points.n, points.total, prepared.dataset_id()
+        roles, labels, scored = (
+            prepared.roles,
+            known.digest(values),
+            silhouette.scored_rows(points.n),
+        )
+        algorithm = "lloyd" if options.algorithm == AUTO else options.algorithm
+        family = Family(algorithm, options.max_iter, dataset_id=dataset_id, engine=ENGINE)
+    if len(scored) < n_rows:
+        notes.append(f"Silhouettes use a seeded sample of {len(scored):,} of {n_rows:,} rows.")
+
+    profiler = profiles.Profiler(
+        rows, sample_rows(points.n, points.n if big else profiles.sample_size(rows))
+    )
+    outcome, recipe = known.outcome, prepared.recipe
     grid = Grid(
         k=ks, init=list(options.init), seeds=options.seeds,
-        scale=choice.recipe.method if choice.is_inherited else options.method,
-        quick=options.quick, truth=known.name if known else None, algorithm=options.algorithm,
-        max_iter=options.max_iter, aligned=bool(earlier),
-        outcome=outcome.label if outcome else None, outcome_is_share=bool(outcome and
-        outcome.is_share),
+        scale=recipe.method if choice.is_inherited else options.method,
+        quick=options.quick, truth=known.truth.column if known.truth else None,
+        algorithm=family.algorithm, max_iter=options.max_iter, aligned=bool(earlier),
+        outcome=outcome.label if outcome else None,
+        outcome_is_share=bool(outcome and outcome.is_share),
     )  # fmt: skip
-    labels = [
-        truth and (truth[0], _hash(truth[1])),
-        outcome and _hash(outcome.values),
-        earlier and (earlier.sweep.uid, earlier.segmenter.segments),
-    ]
-    dataset_id, recipe, roles = prepared.dataset_id(), prepared.recipe, prepared.roles
+    aligned = earlier and (earlier.sweep.uid, earlier.segmenter.segments)
+    refined = len(ks) if big else sum(k > 1 and not options.quick for k in ks)
     planned = Plan(
-        fingerprint=digest(dataset_id, ENGINE, grid, recipe, roles, profiler.digest(), labels),
+        fingerprint=digest(
+            dataset_id, ENGINE, grid, recipe, roles, profiler.digest(), labels, aligned
+        ),
         dataset=table.name,
         dataset_id=dataset_id,
-        n_rows=points.n,
+        n_rows=n_rows,
         n_features=points.width,
-        total_ss=points.total,
+        total_ss=total,
         source=table.source,
         options=grid,
         recipe=recipe,
         roles=roles,
-        notes=table.notes + notes,
+        notes=rows.notes + notes,
         probe=probe,
         lumpiness=lumpiness,
         command=options.command(table.label),
@@ -141,15 +124,17 @@ def plan(table: Table, options: Options, earlier: Earlier | None) -> Job:
         tags={key: value for key, _, value in (each.partition("=") for each in options.tag)},
         note=options.note,
         versions=library_versions(),
-        planned_runs=sum(len(grid.init) * grid.seeds + (k > 1 and not grid.quick) for k in ks),
+        planned_runs=len(ks) * len(grid.init) * grid.seeds + refined,
     )
-    sample = table.rows(sample_rows(points.n, usual.ROWS))
     return Job(
-        plan=planned, options=options, points=points, workers=workers, progress=progress,
-        choice=choice, shapes=shapes, profiler=profiler, plot=Plot(prepared, profiler.rows),
-        truth=truth, outcome=outcome, earlier=earlier, alignment=alignment,
-        detector=partial(usual.detector, sample, prepared.transformer),
-        ids=table.ids() if table.is_embedding else None,
+        plan=planned, options=options, family=family, points=points, scored=scored, big=big,
+        sketch=Sketch(points) if big else None, workers=workers, progress=progress,
+        choice=choice, voted=prepared.transformer(voted.features) if voted else None,
+        shapes=shapes, profiler=profiler, plot=Plot(prepared, profiler.rows),
+        known=known, known_values=values, earlier=earlier,
+        alignment=Alignment(earlier, rows, profiler.rows) if earlier else None,
+        detector=partial(usual.detector, usual_rows, prepared.transformer),
+        ids=rows.ids() if rows.is_embedding else None,
     )  # fmt: skip
 
 
@@ -163,9 +148,9 @@ def _recipe(
     is_judged = not options.quick or (inherited.distilled if inherited else searching)
     lumpiness = _lumpiness(table) if is_judged else None
     if earlier and inherited:
-        notes = [*table.notes, f"The recipe and the columns are those of '{earlier.sweep.name}'."]
+        notes = [*table.remarks, f"The recipe and the columns are those of '{earlier.sweep.name}'."]
         return (
-            replace(table, notes=notes),
+            replace(table, remarks=notes),
             search.Choice(inherited, [], is_inherited=True),
             lumpiness,
         )
@@ -184,10 +169,6 @@ def _shapes(prepared: Prepared) -> Shapes:
     rows = sample_rows(len(prepared.matrix), shape.ROWS)
     filled = np.isnan(transformer.encode(columns, rows))
     return Shapes(transformer.scaled(columns, rows), filled, transformer.place)
-
-
-def _hash(codes: Ints | Floats) -> str:
-    return hashlib.sha256(codes.tobytes()).hexdigest()
 
 
 def _probe(shapes: Shapes, largest_k: int, workers: int) -> list[float]:

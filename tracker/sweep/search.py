@@ -19,9 +19,9 @@ from tracker.numerics import lenses
 from tracker.numerics.groups import distil
 from tracker.numerics.groups.propose import AXES, propose
 from tracker.numerics.kmeans import Points, means_of, nearest
-from tracker.numerics.threads import in_parallel
 from tracker.selection import vote
 from tracker.sweep.views import views
+from tracker.system.threads import in_parallel
 
 _ROWS = 1_200
 _ROWS_PER_GROUP = 8
@@ -39,10 +39,6 @@ class Choice:
     @property
     def k(self) -> int:
         return next((each.k for each in self.candidates if each.chosen), 0)
-
-    def agreement(self, labels: Labels) -> float | None:
-        """Of a grouping of the whole table."""
-        return self.ballot and self.ballot[1].agreement(labels[self.ballot[0]])
 
 
 def choose(table: Table, options: Options, lumpy: bool, workers: int) -> tuple[Table, Choice]:

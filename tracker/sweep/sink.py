@@ -10,6 +10,9 @@ from tracker.core.sweep import Outcome, Plan
 class Sink:
     """This one keeps the plan and the outcome in memory; `tracking.Recorder` stores everything."""
 
+    def opened(self) -> None:
+        """The table could be read."""
+
     def begin(self, plan: Plan) -> bool:
         """Whether there is work left to do."""
         self.plan = plan

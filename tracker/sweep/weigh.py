@@ -15,12 +15,12 @@ from tracker.numerics import silhouette
 from tracker.numerics.evidence.resampling import Resampler
 from tracker.numerics.evidence.shape import segments_among
 from tracker.numerics.kmeans import nearest
-from tracker.numerics.threads import in_parallel
-from tracker.segments import describe, outcomes
+from tracker.segments import describe
 from tracker.segments.rules import Rules
 from tracker.selection import inits
 from tracker.selection.verdict import decide
-from tracker.sweep.plan import Job
+from tracker.sweep.job import Job
+from tracker.system.threads import in_parallel
 
 _QUANTILES = np.linspace(0, 1, 21)
 
@@ -68,19 +68,19 @@ def _examine(
 ) -> _Found:
     centers, k = fit.centroids, fit.start.k
     labels, distances, _ = nearest(job.points.matrix, centers)
-    sizes = np.bincount(labels, minlength=k)
-    shares = np.bincount(labels, job.points.weights, k) / job.points.weights.sum()
+    sizes, shares = fit.sizes, fit.masses / fit.masses.sum()
     real = segments_among(sizes)
 
     shape = job.shapes.of(centers, real)
     gap = resampler.gap(centers) if resampler else None
     stability = resampler.stability(centers) if resampler and k > 1 else [None] * k
     measured = [value for cluster in real if (value := stability[cluster]) is not None]
-    to_truth, crosstab = describe.against_truth(job.truth, labels, k)
-    weights = job.points.weights
-    estimates, explained = (
-        outcomes.by_cluster(job.outcome, labels, weights, k) if job.outcome else ({}, None)
+    known, truth, outcome = job.known, job.known.truth, job.known.outcome
+    sums = (
+        job.big.known[k] if job.big else known.sums(job.known_values, labels, job.points.weights, k)
     )
+    to_truth, crosstab = truth.summary(sums[truth.column]) if truth else (None, [None] * k)
+    estimates, explained = outcome.summary(sums[outcome.column]) if outcome else ({}, None)
     evidence = Evidence(
         k=k,
         n_segments=len(real),
@@ -92,7 +92,7 @@ def _examine(
         gap_se=gap[1] if gap else None,
         stability=fmean(measured) if measured else None,
         resampled_rows=resampler.points.n if resampler else None,
-        agreement=job.choice.agreement(labels),
+        agreement=job.agreement(centers),
         adjusted_rand=to_truth,
         outcome_explained=explained,
     )
@@ -104,7 +104,9 @@ def _examine(
         else {c: n for n, c in enumerate(ordered, 1)}
     )
     found = rules.of(labels[job.profiler.rows], ordered)
-    thresholds = describe.thresholds(labels, distances, sizes, real)
+    thresholds = describe.thresholds(
+        labels, distances, job.big.sample.stands_for if job.big else None, k, real
+    )
     descriptions, profiles = job.profiler.describe(labels, k, numbers)
     silhouettes = dict(enumerate(fit.silhouette.per_cluster if fit.silhouette else []))
     clusters = []

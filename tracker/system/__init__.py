@@ -1,1 +1,1 @@
-"""The files and the terminal of the machine that ktrack runs on."""
+"""The files, terminal, cores and cluster that ktrack runs on."""

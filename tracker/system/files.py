@@ -1,5 +1,6 @@
 """Users' paths, and writing a file so that nothing is lost or laid open."""
 
+import glob
 import hashlib
 import os
 import re
@@ -7,6 +8,8 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import reduce
+from operator import and_
 from pathlib import Path
 
 from tracker.errors import KtrackError
@@ -36,7 +39,16 @@ def path_digest(path: Path) -> str:
 
 def mode_of(path: Path | None) -> int:
     """The widest permissions for a file that tells as much as this one."""
-    return path.stat().st_mode & 0o666 | 0o600 if path and path.exists() else 0o666
+    if path and path.is_file():
+        return path.stat().st_mode & 0o666 | 0o600
+    if path is None:
+        return 0o666
+    # A folder or a pattern: as closed as the folder, and as any file in it.
+    named = path.rglob("*") if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    return (
+        reduce(and_, (each.stat().st_mode for each in [*named, path] if each.exists()), 0o666)
+        | 0o600
+    )
 
 
 @contextmanager
@@ -60,6 +72,24 @@ def replacing(path: Path, drafts: Path | None = None, mode: int = 0o666) -> Iter
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a draft, which takes the place of `path`, if that is empty, when the block succeeds."""
+    target = path.resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}")
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        for leftover in draft.glob(".*"):  # of a worker that was killed
+            leftover.unlink()
+        if target.exists():
+            shutil.copymode(target, draft)
+            target.rmdir()
+        draft.rename(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def write_text(path: Path, text: str, drafts: Path | None = None, mode: int = 0o666) -> None:

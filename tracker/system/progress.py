@@ -1,9 +1,12 @@
 """Progress and notes, on stderr."""
 
 import sys
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+
+_QUIET_SECONDS = 10
 
 
 class Progress:
@@ -13,6 +16,17 @@ class Progress:
     def note(self, text: str) -> None:
         if self.shown:
             print(text, file=sys.stderr, flush=True)
+
+    def through[Item](self, label: str, items: Iterable[Item], total: int) -> Iterator[Item]:
+        """Where there is no bar, a long job says now and then how far it is."""
+        began = said = time.monotonic()
+        with self.bar(label, total) as advance:
+            for count, item in enumerate(items, 1):
+                advance()
+                if (now := time.monotonic()) > said + _QUIET_SECONDS and not sys.stderr.isatty():
+                    left, said = (now - began) / count * (total - count), now
+                    self.note(f"{label}: {count:,} of {total:,}, about {left:,.0f} s left.")
+                yield item
 
     @contextmanager
     def bar(self, label: str, total: int | None) -> Iterator[Callable[[], None]]:

@@ -5,6 +5,8 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import IO, Any
 
 import pyarrow as pa
@@ -15,11 +17,11 @@ from tracker.core.options import Reading
 from tracker.data.io import layout, separators
 from tracker.data.io.cells import MISSING
 from tracker.data.io.file import File
-from tracker.data.io.source import Source, collect
+from tracker.data.io.source import NoRows, Source, collect
 from tracker.errors import KtrackError, spell
 
 _HEAD_CHARACTERS = 300_000
-_BLOCK = 1 << 20
+_BLOCK, _PIECE = 1 << 20, 1 << 24  # bytes
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,14})")
 _DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
 _SURELY_DECIMAL = re.compile(r"-?(0\.\d+|\d+\.(\d{1,2}|\d{4,}))([eE][+-]?\d+)?")
@@ -30,6 +32,11 @@ def open_text(file: File, reading: Reading) -> Source:
     source = Source(
         batches=text.batches, whole=text.read, notes=text.notes, separator=text.separator
     )
+    source.pieces = lambda: [
+        replace(source.piece(partial(text.batches, span)), notes=text.notes)
+        for span in text.spans()
+    ]
+    source.is_portable = True
     return source.laid_out(text.layout)
 
 
@@ -37,24 +44,25 @@ class Delimited:
     def __init__(self, file: File, reading: Reading) -> None:
         self.file, self.reading = file, reading
         self.skipped = 0
+        self.cuts = [0]  # where pieces may begin: at a line's start, outside any quotes
         sample, tail, self.size = self._scan()
         self.encoding = file.encoding(sample)
         with io.TextIOWrapper(file.open(), self.encoding, newline="") as text:
             lines = [*itertools.islice(text, 40), *text.readlines(_HEAD_CHARACTERS)]
         if not any(map(str.strip, lines)):
-            raise KtrackError(f"{file.name} is empty.")
+            raise NoRows(f"{file.name} is empty.")
         self.estimated_rows = self.size * len(lines) // sum(map(len, lines))
         self.separator, self.aligned = separators.find(lines, reading.sep)
         rows, ends = self._parsed(lines, layout.HEAD_ROWS)
         if not any(cell.strip() for row in rows for cell in row):
-            raise KtrackError(f"{file.name} is empty.")
+            raise NoRows(f"{file.name} is empty.")
         self.footer, above = self._footer(tail, max(map(len, rows[len(rows) // 2 :])))
         rows = rows[: above if self.size <= len(tail) and above > 1 else None]
         self.layout = layout.find(rows, reading)
         self.lines_above = (0, *ends)[self.layout.first_row]
         self.head = [row for row in rows[self.layout.first_row :] if len(row) == len(self.names)]
         if not any(map(any, rows[self.layout.first_row :])):
-            raise KtrackError(f"{file.name} has a header but no rows.")
+            raise NoRows(f"{file.name} has a header but no rows.")
 
     @property
     def names(self) -> list[str]:
@@ -75,23 +83,33 @@ class Delimited:
         except pa.ArrowInvalid:
             return collect(self.batches())
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
+    def spans(self) -> list[range | None]:
+        """Ranges of bytes that can be parsed apart; None for the whole file."""
+        cuts = [*(cut for cut in self.cuts if cut < self.size - _BLOCK), self.size]
+        is_whole = self.aligned or self.reading.skip_bad_rows or "16" in self.encoding
+        if is_whole or len(cuts) < 3 or not self.file.is_plain:
+            return [None]
+        return list(itertools.starmap(range, itertools.pairwise(cuts)))
+
+    def batches(self, span: range | None = None) -> Iterator[pa.RecordBatch]:
         """Every cell as the text it is, a block at a time."""
         try:
-            yield from self._batches({})
+            yield from self._batches({}, span)
         except pa.ArrowInvalid as error:
             raise self._fault() or error from None
 
-    def _batches(self, types: dict[str, pa.DataType]) -> Iterator[pa.RecordBatch]:
+    def _batches(
+        self, types: dict[str, pa.DataType], span: range | None = None
+    ) -> Iterator[pa.RecordBatch]:
         self.skipped = 0
         block = max(_BLOCK, 4_096 * len(self.names))
         encoding = self.encoding.removesuffix("-sig")
-        with self._bytes() as stream:
+        with self._bytes(span) as stream:
             batches = pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
                     column_names=self.names,
-                    skip_rows=self.lines_above,
+                    skip_rows=0 if span and span.start else self.lines_above,
                     encoding=encoding,
                     block_size=block,
                 ),
@@ -173,8 +191,11 @@ class Delimited:
         self.size -= len("".join(lines[ends[start - 1] :]).encode(codec))
         return rows[start:], start
 
-    def _bytes(self) -> IO[bytes]:
+    def _bytes(self, span: range | None = None) -> IO[bytes]:
         stream = self.file.open()
+        if span:
+            stream.seek(span.start)
+            return io.BufferedReader(_Head(stream, len(span)))
         stream = io.BufferedReader(_Head(stream, self.size)) if self.footer else stream
         if not self.aligned:
             return stream
@@ -184,7 +205,7 @@ class Delimited:
     def _scan(self) -> tuple[bytes, bytes, int]:
         """Check the limits. Returns a sample that shows the encoding (the first lines that are not
         plain ASCII), the last bytes, and the unpacked size."""
-        sample, line, before, last, unpacked = b"", b"", b"", b"", 0
+        sample, line, before, last, unpacked, quotes = b"", b"", b"", b"", 0, 0
         with self.file.open() as stream:
             while block := stream.read(_BLOCK):
                 check_unpacked(self.file.name, self.file.size, unpacked := unpacked + len(block))
@@ -193,6 +214,9 @@ class Delimited:
                 if len(line := block[end:]) > MAX_LINE_BYTES:
                     limit = f"{MAX_LINE_BYTES:,} bytes"
                     raise KtrackError(f"A line of {self.file.name} is past the limit of {limit}.")
+                quotes += block.count(b'"', 0, end) if b'"' in block else 0
+                if unpacked - len(line) >= self.cuts[-1] + _PIECE and quotes % 2 == 0:
+                    self.cuts.append(unpacked - len(line))
                 if sample.isascii() and b"\0" not in sample:
                     sample = block if b"\0" in block or unpacked < _BLOCK else block[:end]
         if sample.isascii() and b"\0" not in sample and not line.isascii():

@@ -1,11 +1,11 @@
-"""A file's bytes, whether it is plain, compressed or the one table in a zip."""
+"""A file's bytes, here or elsewhere: plain, compressed, or the one table in a zip."""
 
 import io
 import zipfile
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import charset_normalizer
 import pyarrow as pa
@@ -20,7 +20,9 @@ _BESIDE_A_TABLE = ("readme", "license", "licence", "metadata", "index", "notes",
 @dataclass(frozen=True)
 class File:
     path: Path
+    size: int
     member: str | None = None  # within the zip at `path`
+    remote: tuple[Any, str] | None = None  # an fsspec file system, and the file's name there
 
     @property
     def name(self) -> str:
@@ -40,17 +42,22 @@ class File:
         return Path(self.path.stem).stem if self.codec and not self.member else self.path.stem
 
     @property
-    def size(self) -> int:
-        return self.path.stat().st_size
-
-    @property
     def is_plain(self) -> bool:
         return not (self.member or self.codec)
 
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether a library can be given its path."""
+        return self.is_plain and not self.remote
+
+    def stored(self) -> Any:
+        """Its path, or else a file object."""
+        return self.remote[0].open(self.remote[1]) if self.remote else self.path
+
     def open(self) -> IO[bytes]:
         if self.member is None:
-            return cast(IO[bytes], pa.input_stream(self.path, self.codec))
-        with zipfile.ZipFile(self.path) as archive:
+            return cast(IO[bytes], pa.input_stream(self.stored(), self.codec))
+        with zipfile.ZipFile(self.stored()) as archive:
             return cast(IO[bytes], pa.input_stream(archive.open(self.member), self.codec))
 
     def read(self) -> bytes:
@@ -72,7 +79,7 @@ class File:
 
     def unzipped(self, suffixes: Collection[str], wanted: str | None) -> File:
         """The table in a zip: the one that is `wanted`, or else the only one."""
-        with zipfile.ZipFile(self.path) as archive:
+        with zipfile.ZipFile(self.stored()) as archive:
             members = [each for each in archive.infolist() if not each.is_dir()]
         check_unpacked(self.name, self.size, sum(each.file_size for each in members))
         if any(each.flag_bits & 1 for each in members):

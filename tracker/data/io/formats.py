@@ -3,55 +3,22 @@
 import glob
 import io
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from tracker.core.limits import check_table, check_unpacked
 from tracker.core.options import Reading
 from tracker.data.io import duck
 from tracker.data.io.file import File
 from tracker.data.io.frames import in_memory
-from tracker.data.io.layout import unique_names
-from tracker.data.io.source import Source, batch_rows, plain
+from tracker.data.io.names import unique_names
+from tracker.data.io.source import Source
 
 
 def npy(file: File, reading: Reading) -> Source:
-    if file.is_plain:
+    if file.is_on_disk:
         return in_memory(np.load(file.path, mmap_mode="r", allow_pickle=False))
     return in_memory(np.load(io.BytesIO(file.read()), allow_pickle=False))
-
-
-def parquet(file: File, reading: Reading) -> Source:
-    import pyarrow.parquet
-
-    content = file.path if file.is_plain else pa.BufferReader(file.read())
-    schema = pyarrow.parquet.read_schema(content)
-    names = [name for name in schema.names if not name.startswith("__index_level_")]
-    texts = [name for name in names if str(schema.field(name).type).endswith("string")]
-    options = {"buffer_size": 1 << 20, "pre_buffer": False, "read_dictionary": texts}
-    opened = pyarrow.parquet.ParquetFile(content, **options)
-
-    def spelt_out(table: Any) -> Any:
-        """The file holds each text once, however many rows have it."""
-        coded = (c for c in pa.table(table).columns if pa.types.is_dictionary(c.type))
-        parts = (part for c in coded for part in c.chunks if "string" in str(part.type))
-        lengths = (pc.sum(pc.binary_length(p.dictionary).take(p.indices)) for p in parts)
-        check_unpacked(file.name, file.size, sum(length.as_py() or 0 for length in lengths))
-        return plain(table)
-
-    def whole() -> pa.Table:
-        check_table(opened.metadata.num_rows, len(names))
-        return spelt_out(opened.read(names))
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        return map(spelt_out, opened.iter_batches(batch_rows(len(names)), columns=names))
-
-    written = dict(zip(unique_names(names), names, strict=True))
-    return Source(batches=batches, whole=whole, as_written=written)
 
 
 def arff(file: File, reading: Reading) -> Source:
@@ -74,7 +41,7 @@ def arff(file: File, reading: Reading) -> Source:
 def json(file: File, reading: Reading) -> Source:
     """Records, in an array or one to a line; or one object that holds them, or the columns."""
     connection = duck.connect(files=True)
-    content = glob.escape(str(file.path)) if file.is_plain else io.BytesIO(file.read())
+    content = glob.escape(str(file.path)) if file.is_on_disk else io.BytesIO(file.read())
     limits = {"sample_size": -1, "map_inference_threshold": -1, "field_appearance_threshold": 0.0}
     with duck.explaining():
         if file.suffix == ".json" and _is_one_object(file):

@@ -1,15 +1,16 @@
 """Tables that are in memory already: frames and arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from tracker.core.limits import check_table
-from tracker.data.io.layout import unique_names
-from tracker.data.io.source import Source, batch_rows, plain
+from tracker.data.io.names import unique_names
+from tracker.data.io.source import Source, batch_rows, plain, width_of
 from tracker.errors import KtrackError
 
 
@@ -21,18 +22,31 @@ def in_memory(data: Any) -> Source:
         data = data.to_frame()
     if not hasattr(data, "columns"):
         return _array(data)
-    check_table(*data.shape)
+    check_table(0, data.shape[1])
     given = _from_pandas(data) if hasattr(type(data), "iloc") else pa.table(data)
-    table, rows = plain(given), batch_rows(given.num_columns)
+    table = plain(given)
+    rows = batch_rows(width_of(table.slice(0, 100)))
     written = dict(zip(unique_names(given.column_names), given.column_names, strict=True))
     kinds = zip(written, given.schema.types, strict=True)
-    return Source(
+    source = Source(
         batches=lambda: iter(table.to_batches(rows)),
         whole=lambda: table,
+        rows=len(table),
+        schema=table.schema,
         as_written=written,
         categorical=frozenset(name for name, kind in kinds if pa.types.is_dictionary(kind)),
         named_columns=not all(isinstance(name, int) for name in data.columns),
     )
+    return _sliced(source, rows, lambda start: iter(table.slice(start, rows).to_batches()))
+
+
+def _sliced(source: Source, step: int, batches_from: Callable[[int], Any]) -> Source:
+    rows = source.rows or 0
+    source.pieces = lambda: [
+        source.piece(partial(batches_from, start), min(step, rows - start))
+        for start in range(0, rows, step)
+    ]
+    return source
 
 
 def _from_pandas(frame: Any) -> pa.Table:
@@ -68,11 +82,14 @@ def _array(data: Any) -> Source:
     check_table(0, array.shape[1])
     names = unique_names([""] * array.shape[1])
 
-    def batch(rows: Any) -> pa.RecordBatch:
-        return pa.record_batch(list(np.ascontiguousarray(rows.T, dtype=np.float64)), names)
+    step, schema = batch_rows(len(names)), pa.schema(dict.fromkeys(names, pa.float64()))
+
+    def batches_from(start: int) -> Iterator[pa.RecordBatch]:
+        columns = np.ascontiguousarray(array[start : start + step].T, dtype=np.float64)
+        yield pa.record_batch(list(columns), schema)
 
     def batches() -> Iterator[pa.RecordBatch]:
-        step = batch_rows(len(names))
-        return (batch(array[start : start + step]) for start in range(0, len(array), step))
+        return (each for start in range(0, len(array), step) for each in batches_from(start))
 
-    return Source(batches=batches, named_columns=False)
+    source = Source(batches=batches, named_columns=False, rows=len(array), schema=schema)
+    return _sliced(source, step, batches_from)

@@ -13,6 +13,7 @@ from tracker.core.limits import check_table
 from tracker.core.options import Reading
 from tracker.data.io.affixes import stated_unit
 from tracker.data.io.cells import FAILED, FLAGGED_GAP, MISSING, among, matches
+from tracker.data.io.names import unique_names
 from tracker.data.io.numbers import is_number
 
 HEAD_ROWS, TAIL_ROWS = 300, 100
@@ -31,18 +32,6 @@ class Layout(NamedTuple):
         notes = [f"Rows passed over above the data: {above}."] * bool(above)
         notes += [f"Rows of notes passed over below the data: {len(below)}."] * bool(below)
         return notes + ["No header: the first row is data."] * (not self.has_header)
-
-
-def unique_names(names: Iterable[object]) -> list[str]:
-    """Trimmed names; a blank one becomes x<position>, and a repeated one is numbered."""
-    unique: dict[str, None] = {}
-    for position, raw in enumerate(names, 1):
-        name = stem = " ".join(str(raw).split()) or f"x{position}"
-        copy = 1
-        while name in unique:
-            name = f"{stem}_{(copy := copy + 1)}"
-        unique[name] = None
-    return list(unique)
 
 
 def find(rows: Sequence[Sequence[str]], reading: Reading) -> Layout:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracker.core.arrays import Flags, Floats
+from tracker.core.arrays import Flags, Floats, Ints
 from tracker.core.options import Reading
 from tracker.core.recipe import DURATION, Notation
 from tracker.data.io import affixes
@@ -78,6 +78,7 @@ class NumberReader:
         self.seen: dict[str, Notation] = {}  # in this table so far
         self.failed: Counter[str] = Counter()
         self.marks: dict[str, str] = {}  # of the columns that can be read only one way
+        self.row_numbers: Ints | None = None  # where the rows stand in their table, from 1
 
     def survey(self, columns: Mapping[str, pa.ChunkedArray]) -> None:
         for name, column in columns.items():
@@ -135,9 +136,10 @@ class NumberReader:
         if numbers.bad.any():
             first, count = int(numbers.bad.argmax()), int(numbers.bad.sum())
             cell = str(column[first].as_py()).strip()[:40]
+            row += first + 1 if self.row_numbers is None else int(self.row_numbers[first])
             more = f" (and {count - 1:,} more)" if count > 1 else ""
             raise KtrackError(
-                f"Column '{name}' holds numbers, but row {row + first + 1:,} has '{cell}'{more}. "
+                f"Column '{name}' holds numbers, but row {row:,} has '{cell}'{more}. "
                 f"Correct it, count it as missing with {spell('missing', cell)}, or leave the "
                 f"column out with {spell('ignore', name)}."
             )

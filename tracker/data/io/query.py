@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -107,10 +106,9 @@ def queried(
         if failures:
             raise failures[0]
 
-    return replace(
-        source, batches=batches, whole=None, separator=None, query=sql, dialect=None,
-        notations=typing.notations, as_written={},
-    )  # fmt: skip
+    return source.changed(
+        batches, separator=None, query=sql, dialect=None, notations=typing.notations, as_written={}
+    )
 
 
 def deriving(
@@ -136,7 +134,7 @@ def deriving(
             columns = [*batch.columns, *(added[name].chunk(0) for name in names)]
             yield pa.record_batch(columns, [*kept, *names])
 
-    return replace(source, batches=lambda: filter(len, batches()), whole=None, derived=tuple(names))
+    return source.changed(lambda: filter(len, batches()), derived=tuple(names))
 
 
 def _run(query: Query, rows: Any) -> Iterator[pa.RecordBatch]:

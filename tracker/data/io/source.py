@@ -4,26 +4,36 @@ import csv
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tracker.core.limits import check_table
 from tracker.core.options import FRAME
 from tracker.core.recipe import Notation
-from tracker.data.io.layout import Layout, unique_names
+from tracker.data.io.layout import Layout
+from tracker.data.io.names import unique_names
 from tracker.errors import KtrackError, first_line
 
+type Batches = Callable[[], Iterator[pa.RecordBatch]]
+
 _BATCH_CELLS = 1_000_000
+# A piece is small enough to share the work out evenly, and large enough to be worth a task.
+PIECE_CELLS = 8 * _BATCH_CELLS
+
+
+class NoRows(KtrackError):
+    pass
 
 
 @dataclass(kw_only=True)
 class Source:
     name: str = "table"  # what the dataset is called
     label: str = FRAME  # how a command names it
-    batches: Callable[[], Iterator[pa.RecordBatch]]
+    batches: Batches
     # The same, except that text may be parsed into numbers on the way.
     whole: Callable[[], pa.Table] | None = None
     notes: Callable[[], list[str]] = list
@@ -37,8 +47,23 @@ class Source:
     query: str | None = None  # that gave its rows
     notations: dict[str, Notation] = field(default_factory=dict)  # of the numbers that it read
     derived: tuple[str, ...] = ()  # columns that were added to it
+    # Its rows as several sources that can be read side by side, and again and again.
+    pieces: Callable[[], list[Source]] | None = None
+    is_portable: bool = False  # whether other machines can read those for themselves
+    schema: pa.Schema | None = None  # if it is known without reading a row
+    rows: int | None = None  # likewise
+    first: int = 0  # of a piece: the rows that come before it
+
+    def piece(self, batches: Batches, rows: int | None = None) -> Source:
+        return replace(self, batches=batches, rows=rows, whole=None, notes=list, pieces=None)
+
+    def changed(self, batches: Batches, **more: Any) -> Source:
+        """With other rows or columns, of which nothing is known beforehand."""
+        unknown: dict[str, Any] = dict.fromkeys(("whole", "pieces", "schema", "rows"))
+        return replace(self, batches=batches, is_portable=False, **unknown, **more)
 
     def read(self) -> pa.Table:
+        check_table(self.rows or 0, len(self.schema or ()))
         with explaining(self.label):
             return self.whole() if self.whole else collect(self.batches())
 
@@ -85,3 +110,10 @@ def plain(table: Any) -> Any:
 
 def batch_rows(width: int) -> int:
     return max(1, _BATCH_CELLS // max(width, 1))
+
+
+def width_of(head: Any) -> int:
+    """The cells in a row of this table or batch, counting each element of a list."""
+    lists = (each for each in head.columns if "list" in str(each.type).partition("<")[0])
+    longest = (pc.max(pc.list_value_length(each)).as_py() or 1 for each in lists)
+    return int(head.num_columns + sum(length - 1 for length in longest))

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice, pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracker.core.arrays import Floats
+from tracker.data.io.numbers import NumberReader
+from tracker.data.io.source import Batches
 
 _LABEL = re.compile(
     r"(?i)(grand |overall )?(totals?|totale|sum|summe|gesamt|insgesamt|average|avg|mean|all)\b.*"
@@ -27,6 +31,27 @@ def labelled(table: pa.Table) -> list[str]:
             break
         labels.insert(0, cell.strip())
     return labels if any(labels) else []
+
+
+def without(batches: Batches, reader: NumberReader, notes: list[str]) -> Iterator[Any]:
+    """The rows that are data. They are read twice only if the last one is labelled as a total."""
+
+    def numbers(batch: Any) -> Iterator[Floats]:
+        table = pa.table(batch)
+        return (reader.read(name, table[name]).values for name in table.column_names)
+
+    ended: Iterator[Any] = chain((each for each in batches() if len(each)), [None])
+    for count, (batch, following) in enumerate(pairwise(ended)):
+        if following is None and (labels := labelled(batch)):
+            sums = Sums(batch.num_columns)
+            for earlier in islice(filter(len, batches()), count):
+                sums.add(list(numbers(earlier)))
+            if closing := len(batch) - sums.data_rows(batch, numbers(batch)):
+                notes += [
+                    f"Left out the closing '{each}' row." for each in labels[-closing:] if each
+                ]
+                batch = batch.slice(0, len(batch) - closing)
+        yield batch
 
 
 class Sums:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from tracker.data.io import duck
 from tracker.data.io.cells import as_text
-from tracker.data.io.layout import unique_names
+from tracker.data.io.names import unique_names
 from tracker.data.io.source import batch_rows
 from tracker.data.warehouse.database import Database, creation
 from tracker.errors import KtrackError

@@ -25,7 +25,7 @@ class Kind:
 EVIDENCE = {
     "inertia": Kind(
         "Inertia",
-        "The best run of each k; the band reaches up to the worst seed. Past an elbow, more "
+        "The best run of each k; the band shows how much worse a start can do. Past an elbow, more "
         "clusters gain little.",
         curves.inertia,
     ),

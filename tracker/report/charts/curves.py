@@ -18,8 +18,10 @@ def inertia(analysis: Analysis, k: int) -> Axes:
     chart = _curve(analysis, lambda p: p.inertia, "inertia", k)
     best = values_of(analysis.history.curve, lambda p: p.inertia)
     worst = dict(best)
-    for run in analysis.history.runs:
-        worst[run.k] = max(worst[run.k], run.inertia)
+    for at, own in analysis.inits_by_k.items():
+        ends = [end or 0 for row in own.table for end in (row.best_inertia, row.worst_inertia)]
+        # As a share, since the starts on a big table were scored on a sample.
+        worst[at] = best.get(at, 0) * (max(ends) / min(ends) if min(ends) else 1)
     chart.fill_between(
         list(best), list(best.values()), [worst[k] for k in best], color=BLUE, alpha=0.18, lw=0
     )

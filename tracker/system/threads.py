@@ -1,8 +1,8 @@
-"""Running the kernels, which release the GIL, on all cores."""
+"""Running work that releases the GIL, as the kernels and Arrow do, on all cores."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 
@@ -27,3 +27,16 @@ def in_parallel[Item, Result](
     finally:
         # Not waiting lets Ctrl-C through while a long fit is still running.
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+class Threads:
+    """Workers on this machine. `dask.Cluster` has the same `map`."""
+
+    def __init__(self, count: int | None = None) -> None:
+        self.count = count or usable_cores()
+
+    def map[Item, Result](
+        self, work: Callable[..., Result], shared: object, items: Sequence[Item], *more: object
+    ) -> Iterator[Result]:
+        """`work(shared, item, *more)` for each item, in their order."""
+        return in_parallel(lambda item: work(shared, item, *more), items, self.count)
