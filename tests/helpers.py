@@ -178,3 +178,23 @@ def mixed_table(seed):
     new.loc[:9, "Plan Type"] = ["unseen", " basic ", "BASIC", "N/A", ""] * 2
     new.loc[10:15, "select"] = [-999.9, 1e6, -40, np.inf, -np.inf, 0]
     return table.astype({"level": "category"}), new.reindex(range(301))
+
+
+def long_table(rows=340_000, rare=150):
+    """Just big enough to be sampled, and sorted by group: three large ones, then a rare one."""
+    random = np.random.default_rng(0)
+    group = np.repeat(range(4), [rows // 2, rows // 4, rows // 4 - rare, rare])
+    middles = np.array([[0, 0, 0, 0], [8, 0, 3, 0], [0, 8, 0, 3], [60, 60, -60, 60]])
+    values = (middles[group] + random.normal(size=(rows, 4))) * [1, 10, 100, 0.1]
+    return pd.DataFrame(values.round(4), columns=list("abcd")).assign(
+        row=np.arange(rows) + 1,
+        kind=np.array(["north", "south", "east", "west"])[group],
+        bought=(random.random(rows) < 0.1 * (group + 1)).astype(int),
+    )
+
+
+def in_parts(table, folder, suffix="parquet", parts=5):
+    Path(folder).mkdir(parents=True)
+    for number, rows in enumerate(np.array_split(np.arange(len(table)), parts), 8):
+        getattr(table.iloc[rows], f"to_{suffix}")(f"{folder}/part-{number}.{suffix}", index=False)
+    return folder

@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.mixture import GaussianMixture
 
 from tracker.core.run import INITS, FitSettings, Start
-from tracker.numerics import kmeans, lenses, refine, silhouette
+from tracker.numerics import kmeans, lenses, passes, refine, silhouette
 from tracker.numerics.evidence import resampling
 from tracker.numerics.evidence.ellipsoids import Mixtures
 from tracker.numerics.groups.graph import Graph
@@ -272,3 +272,19 @@ def test_the_spectrum_is_that_of_the_graph():
     scale = links.sum(axis=1) ** -0.5
     exact = np.linalg.eigh(links * scale * scale[:, None])[1][:, -4:]
     assert np.linalg.svd(exact.T @ graph.spectrum(4))[1].min() > 0.99
+
+
+@pytest.mark.parametrize(("offset", "size"), [(0, 1), (1e9, 1), (0, 1e-30), (0, 1e60)])
+def test_a_pass_in_single_precision_gives_the_exact_labels(offset, size):
+    random = np.random.default_rng(0)
+    matrix = offset + size * random.normal(size=(3_000, 20))
+    runs = [
+        matrix[:7],
+        matrix[:2] + np.array([[0], [1e-9]]) * size,
+        matrix[[0, 0]] + [[0], [1e-6 * size]],
+    ]
+    weights = random.random(3_000)
+    sums, labels = passes.Block(matrix, weights, matrix.mean(axis=0)).tally(runs)
+    squares = [((matrix[:, None] - centers) ** 2).sum(axis=2) for centers in runs]
+    assert labels.tolist() == [each.argmin(axis=1).tolist() for each in squares]
+    assert sums[:, -2].sum() == pytest.approx(sum(weights @ each.min(axis=1) for each in squares))

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::tracker.DriftWarning")
 def meets(table, rule):
     """The rule, read as a person would."""
     rows = np.ones(len(table), bool)
-    for condition in rule.split(" and "):
+    for condition in re.sub(r"((\w+) over \S+ and) up to", r"\1 \2 up to", rule).split(" and "):
         if found := re.fullmatch(r"(\w+) (over|up to) (\S+)", condition):
             limit, values = float(found[3].replace(",", "")), table[found[1]]
             rows &= values > limit if found[2] == "over" else values <= limit

@@ -13,6 +13,8 @@ DEFAULT_MAX_K = 12
 WIDEST_DEFAULT_K = 64
 # A figure or a value that fewer rows than this stand behind could be one person's: it is not kept.
 FEWEST_ROWS_KEPT = 3
+# So many rows are a segment, however long the table.
+ALWAYS_A_SEGMENT = 100
 
 
 def check_table(rows: int, columns: int) -> None:
@@ -45,4 +47,4 @@ def smallest_segment(n_rows: int) -> float:
     """A cluster with fewer rows than this is a few outliers, not a segment."""
     if n_rows < 20:
         return 1
-    return max(FEWEST_ROWS_KEPT, min(10, n_rows / 100), min(100, n_rows / 1000))
+    return max(FEWEST_ROWS_KEPT, min(10, n_rows / 100), min(ALWAYS_A_SEGMENT, n_rows / 1000))

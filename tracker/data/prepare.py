@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tracker.core.arrays import Floats, sample_rows
-from tracker.core.limits import check_table
+from tracker.core.limits import ALWAYS_A_SEGMENT, check_table
 from tracker.core.recipe import Feature, Recipe
 from tracker.core.sweep import ColumnRole
 from tracker.data import gaps, scaling
@@ -68,6 +68,13 @@ def carried_over(recipe: Recipe, table: Table) -> Recipe:
     features = (scaling.remeasured(each, table.features[each.column]) for each in recipe.features)
     kept = ("method", "unit_length", "projection", "distilled")
     return _completed(table, tuple(features), **{name: getattr(recipe, name) for name in kept})
+
+
+def with_rare_groups(recipe: Recipe, table: Table, n_rows: int) -> Recipe:
+    """`table` may be a uniform sample of `n_rows`."""
+    fewest, columns = ALWAYS_A_SEGMENT * len(table) / n_rows, table.features
+    features = (scaling.admitting_groups(f, columns[f.column], fewest) for f in recipe.features)
+    return replace(recipe, features=tuple(features))
 
 
 def restandardised(recipe: Recipe, moments: Floats) -> Recipe:

@@ -97,6 +97,22 @@ def fences(values: Floats) -> tuple[float, float] | None:
     return (low - (high - low) / 2, high + (high - low) / 2) if high > low else None
 
 
+def admitting_groups(feature: Feature, column: Column, fewest: float) -> Feature:
+    """With the fences moved out around rows that lie together beyond them, if those are enough.
+    In a long table a whole segment can be rarer than what the fences take for outliers."""
+    if feature.fences is None or column.numbers is None:
+        return feature
+    ends = []
+    for side, fence in zip((-1, 1), feature.fences, strict=True):
+        beyond = side * (column.numbers - fence)
+        if len(beyond := beyond[beyond > 0]) >= max(fewest, 2 * FEWEST_ROWS_KEPT):
+            near, far = np.percentile(beyond, [25, 75]).tolist()
+            # A tail, unlike a group, is at its densest next to the fence.
+            fence += side * (far + 2 * (far - near)) * (near > 2 * (far - near))
+        ends.append(fence)
+    return replace(feature, fences=(ends[0], ends[1]))
+
+
 def _is_skewed(values: Floats) -> bool:
     """Bulmer's rule for "highly skewed"."""
     offsets = (values - values.mean()) / (values.std() or 1)

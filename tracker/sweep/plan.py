@@ -16,7 +16,14 @@ from tracker.core.sweep import Grid, Plan
 from tracker.data import discrete, profiles
 from tracker.data.pieces import Pieces
 from tracker.data.plot_sample import Plot
-from tracker.data.prepare import Prepared, distinct_rows, prepare, roles_in, usable_part
+from tracker.data.prepare import (
+    Prepared,
+    distinct_rows,
+    prepare,
+    roles_in,
+    usable_part,
+    with_rare_groups,
+)
 from tracker.data.table import Table
 from tracker.errors import KtrackError, spell
 from tracker.numerics import kernels, silhouette
@@ -48,11 +55,14 @@ def plan(table: Table, pieces: Pieces | None, options: Options, earlier: Earlier
     table, choice, lumpiness = _recipe(table, options, earlier, workers)
     known, usual_rows = Known(table), table.rows(sample_rows(len(table), usual.ROWS))
     voted = table.rows(choice.ballot[0]) if choice.ballot else None
-    big = None
+    recipe, big = (
+        with_rare_groups(choice.recipe, table, pieces.rows if pieces else len(table)),
+        None,
+    )
     if pieces:
-        rescale = choice.recipe.method in ("standard", "log") and not choice.is_inherited
-        big = Big(pieces, table, choice.recipe, known, options, rescale=rescale)
-    prepared = prepare(big.sample, big.recipe) if big else prepare(table, choice.recipe)
+        rescale = recipe.method in ("standard", "log") and not choice.is_inherited
+        big = Big(pieces, table, recipe, known, options, rescale=rescale)
+    prepared = prepare(big.sample, big.recipe) if big else prepare(table, recipe)
     rows, values = prepared.table, known.values(prepared.table)
     points, shapes = Points(prepared.matrix, rows.weights), _shapes(prepared)
     probe = _probe(shapes, max(options.k or [0]), workers)

@@ -12,7 +12,7 @@ from tracker.core.options import Reading
 from tracker.data.io import totals
 from tracker.data.io.delimited import open_text
 from tracker.data.io.file import File
-from tracker.data.io.names import Names
+from tracker.data.io.names import Names, folded
 from tracker.data.io.numbers import NumberReader
 from tracker.data.io.parquet import open_parquet
 from tracker.data.io.source import Batches, NoRows, Source, explaining
@@ -107,7 +107,7 @@ def _partition(file: File, root: str) -> dict[str, str | None]:
 
 def _common(name: str, schemas: list[pa.Schema]) -> pa.DataType:
     """Whole numbers in one file may be floats in the next, for a gap among them."""
-    kinds = {schema.field(name).type for schema in schemas if name in schema.names}
+    kinds = {own.type for each in schemas for own in each if folded(own.name) == folded(name)}
     with suppress(pa.ArrowException):
         alone = [pa.schema({name: kind}) for kind in kinds]
         return pa.unify_schemas(alone, promote_options="permissive").types[0]
