@@ -284,7 +284,7 @@ def test_a_pass_in_single_precision_gives_the_exact_labels(offset, size):
         matrix[[0, 0]] + [[0], [1e-6 * size]],
     ]
     weights = random.random(3_000)
-    sums, labels = passes.Block(matrix, weights, matrix.mean(axis=0)).tally(runs)
+    sums, labels = passes.Block.of(matrix, weights, matrix.mean(axis=0)).tally(runs)
     squares = [((matrix[:, None] - centers) ** 2).sum(axis=2) for centers in runs]
     assert labels.tolist() == [each.argmin(axis=1).tolist() for each in squares]
     assert sums[:, -2].sum() == pytest.approx(sum(weights @ each.min(axis=1) for each in squares))

@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import pairwise, starmap
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracker.core.arrays import Floats, Labels
+from tracker.core.arrays import Floats, Labels, Singles
 from tracker.core.fit import Fit
 from tracker.core.run import Start
 from tracker.numerics import kernels
@@ -23,15 +23,26 @@ _PRODUCTS = 200_000
 _STRIDE = 1.7
 
 
-class Block:
-    def __init__(self, matrix: Floats, weights: Floats | None, origin: Floats) -> None:
+class Block(NamedTuple):
+    matrix: Floats
+    weights: Floats
+    singles: Singles  # the rows' offsets from the origin
+    squares: Singles  # and their squared lengths
+    origin: Floats
+
+    @classmethod
+    def of(cls, matrix: Floats, weights: Floats | None, origin: Floats) -> Block:
         """`origin` lies amid the rows, where single precision is at its best."""
-        self.matrix, self.origin = np.require(matrix, np.float64, ["C", "W"]), origin
-        self.weights = np.ones(len(matrix)) if weights is None else np.array(weights)
-        self.singles = np.empty(matrix.shape, np.float32)
+        singles = np.empty(matrix.shape, np.float32)
         with np.errstate(over="ignore"):  # the kernel then takes exact distances
-            np.subtract(matrix, origin, out=self.singles, casting="same_kind")
-            self.squares = np.einsum("ij,ij->i", self.singles, self.singles)
+            np.subtract(matrix, origin, out=singles, casting="same_kind")
+            squares = np.einsum("ij,ij->i", singles, singles)
+        weights = np.ones(len(matrix)) if weights is None else np.array(weights)
+        return cls(np.require(matrix, np.float64, ["C", "W"]), weights, singles, squares, origin)
+
+    def split(self, count: int) -> list[Block]:
+        parts: Any = (np.array_split(each, count) for each in self[:4])
+        return [Block._make([*part, self.origin]) for part in zip(*parts, strict=True)]
 
     def tally(self, runs: Sequence[Floats]) -> tuple[Floats, Labels]:
         """For the centers of all runs, one under the other, `kernels.tally`'s sums; and the
@@ -44,7 +55,7 @@ class Block:
             halves = np.einsum("ij,ij->i", singles, singles) / 2
             # Several times what rounding is likely to add up to.
             doubts = (self.squares + 2 * halves.max()) * 4e-7 * (width**0.5 + 8) + 1e-30
-            step = min(max(_PRODUCTS // len(centers), 256), 2_048)
+            step = min(max(_PRODUCTS // len(centers), 256), 8_192)
             for rows in (slice(start, start + step) for start in range(0, n, step)):
                 products = singles @ self.singles[rows].T
                 for run, own in enumerate(starmap(slice, pairwise(ends))):
@@ -104,4 +115,4 @@ def _pull(sums: Floats) -> Floats:
 @cache
 def compile_kernel() -> None:
     """Before any clock starts."""
-    Block(np.eye(2), None, np.zeros(2)).tally([np.eye(2)])
+    Block.of(np.eye(2), None, np.zeros(2)).tally([np.eye(2)])

@@ -2,7 +2,8 @@
 
 Random starts misplace whole centers: two share one cluster while another straddles two. Splitting
 a cluster of k - 1 or dropping a center of k + 1 mends exactly that. Shaking the centers of k
-itself finds the better ways to cut one cloud, and Hartigan's moves settle the borders.
+itself finds the better ways to cut one cloud, and Hartigan's moves settle the borders. A k without
+neighbours breathes instead.
 """
 
 import time
@@ -11,6 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from tracker.core.arrays import Floats, Labels, sample_rows
 from tracker.core.fit import Fit
@@ -28,14 +30,20 @@ from tracker.numerics.kmeans import (
 )
 from tracker.system.threads import in_parallel
 
-SEARCH_ROWS = 10_000
+SEARCH_ROWS, _FEWEST_ROWS, _SEARCH_CELLS = 10_000, 3_000, 100_000
 _SETTINGS = FitSettings(tol=1e-5)
 # The search may try this many candidates per k, or as many as `_SPARE_WORK` pays for if that is
 # more. Work is counted as rows × (columns + 8) × k per candidate, never in seconds, so that the
 # result does not depend on the machine.
 _CANDIDATES_PER_K = 10
 _SPARE_WORK = 1.5e8
-_SHAKES = 20
+_SHAKES, _SMALL_K = 20, 8
+_DEEPEST_BREATH = 6
+# A search for few values of k can afford more rows.
+_ROWS_PER_CLUSTER = 1_000
+# A candidate that is going to win shows it early.
+_TRIAL = replace(_SETTINGS, max_iter=40)
+_ROUGH = FitSettings(tol=1e-3)
 
 
 class _Optimum(NamedTuple):
@@ -43,15 +51,23 @@ class _Optimum(NamedTuple):
     centers: Floats
 
 
-def search(
-    points: Points, best: Mapping[int, Floats], workers: int, rows: int = SEARCH_ROWS
-) -> dict[int, Floats]:
+def search(points: Points, best: Mapping[int, Floats], workers: int) -> dict[int, Floats]:
     """Better centers for each k of `best`, found on a sample if the table is large."""
+    rows = min(max(_SEARCH_CELLS // points.width, _FEWEST_ROWS), SEARCH_ROWS)
+    rows = max(rows, _ROWS_PER_CLUSTER * max(best) // len(best))
     sample = points.sample(sample_rows(points.n, rows))
-    ladder = {k: _settled(sample, centers) for k, centers in best.items()}
+    # Where the next k is there to learn from, splitting and dropping do the same for less.
+    alone = [k for k in best if k + 1 not in best]
+    breathed = in_parallel(lambda k: _breathed(sample, best[k]), alone, workers)
+    starts = {**best, **dict(zip(alone, breathed, strict=True))}
+    ladder = {k: _settled(sample, centers) for k, centers in starts.items()}
     ks = {k + step for k in best for step in (-1, 0, 1)} & set(range(2, sample.n + 1))
     cost = sample.n * (sample.width + 8) * sum(ks)
-    budget = len(ks) * min(max(_CANDIDATES_PER_K, _SPARE_WORK / max(cost, 1)), 400)
+    # After breathing, single moves have the less to add the larger k is.
+    worth = len(ks) - sum(
+        min(3, len(ks)) * max(1 - _SMALL_K / k, 0) for k in alone if k - 1 not in best
+    )
+    budget = worth * min(max(_CANDIDATES_PER_K, _SPARE_WORK / max(cost, 1)), 400)
     # How many candidates each (source k, target k) has had since its source last improved.
     tried: dict[tuple[int, int], int] = {}
 
@@ -97,6 +113,47 @@ def grow(points: Points, centers: Floats, k: int) -> Floats:
     return centers
 
 
+def _breathed(points: Points, centers: Floats) -> Floats:
+    """Fritzke's (2020) breathing: add several centers where the error is largest, and take as many
+    away where they are least missed; one fewer whenever that does not help."""
+    k, depth = len(centers), min(len(centers) // 5, _DEEPEST_BREATH, points.n - len(centers))
+    best = _Optimum(inertia_of(points, lloyd(points, centers, _ROUGH)), centers)
+    random = np.random.default_rng(k)
+    while depth > 0:
+        labels, distance, _ = nearest(points.matrix, centers)
+        squares = np.bincount(labels, points.weights * distance**2, k)
+        largest = np.argsort(-squares, kind="stable")[:depth]
+        nudges = (
+            random.normal(size=(depth, points.width))
+            * 0.01
+            * (best.inertia / points.weights.sum()) ** 0.5
+        )
+        centers = lloyd(points, np.vstack([centers, centers[largest] + nudges]), _ROUGH).centers
+        partition = lloyd(points, _thinned(points, centers, k), _ROUGH)
+        found = _Optimum(inertia_of(points, partition), centers := partition.centers)
+        depth -= found.inertia >= best.inertia * (1 - 1e-4)
+        best = min(best, found, key=lambda each: each.inertia)
+    return best.centers
+
+
+def _thinned(points: Points, centers: Floats, k: int) -> Floats:
+    """Without the centers that are least missed. Of two that lie close, each seems needless only
+    while the other stays."""
+    apart = cdist(centers, centers) + np.diag(np.full(len(centers), np.inf))
+    dropped, spared = list[int](), set[int]()
+    for c in np.argsort(_losses(points, centers), kind="stable").tolist():
+        if c not in spared and len(centers) - len(dropped) > k:
+            dropped.append(c)
+            spared.add(int(apart[c].argmin()))
+    return np.delete(centers, dropped, axis=0)
+
+
+def _losses(points: Points, centers: Floats) -> Floats:
+    """What the inertia would rise by without each center."""
+    labels, distance, next_distance = nearest(points.matrix, centers)
+    return np.bincount(labels, points.weights * (next_distance**2 - distance**2), len(centers))
+
+
 def _ways(source: int, k: int) -> int:
     return {1: source * 4, 0: _SHAKES, -1: source}[k - source]
 
@@ -104,7 +161,7 @@ def _ways(source: int, k: int) -> int:
 def _split(points: Points, centers: Floats, attempt: int) -> Floats:
     """Add a center to the cluster with the attempt-th largest sum of squares."""
     labels, distance, _ = nearest(points.matrix, centers)
-    squares = np.bincount(labels, distance**2, len(centers))
+    squares = np.bincount(labels, points.weights * distance**2, len(centers))
     cluster = np.argsort(-squares, kind="stable")[attempt % len(centers)]
     members = np.flatnonzero(labels == cluster)
     if squares[cluster] == 0:
@@ -113,7 +170,7 @@ def _split(points: Points, centers: Floats, attempt: int) -> Floats:
     random = np.random.default_rng([len(centers), attempt])
     closest = distance**2
     count = 8 if attempt < len(centers) else 1
-    trials = random.choice(members, count, p=closest[members] / squares[cluster])
+    trials = random.choice(members, count, p=(closest * points.weights)[members] / squares[cluster])
     return np.vstack([centers, points.matrix[trials[greedy_pick(points, trials, closest)]]])
 
 
@@ -127,13 +184,11 @@ def _shake(points: Points, centers: Floats, attempt: int) -> Floats:
 
 def _drop(points: Points, centers: Floats, attempt: int) -> Floats:
     """Remove the center that is attempt-th least missed."""
-    labels, distance, next_distance = nearest(points.matrix, centers)
-    loss = np.bincount(labels, next_distance**2 - distance**2, len(centers))
-    return np.delete(centers, np.argsort(loss, kind="stable")[attempt], axis=0)
+    return np.delete(centers, np.argsort(_losses(points, centers), kind="stable")[attempt], axis=0)
 
 
 def _settled(points: Points, centers: Floats) -> _Optimum:
-    partition = _hartigan(points, lloyd(points, centers, _SETTINGS))
+    partition = _hartigan(points, lloyd(points, centers, _TRIAL))
     return _Optimum(inertia_of(points, partition), partition.centers)
 
 

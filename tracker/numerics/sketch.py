@@ -1,6 +1,7 @@
 """Fits on the sample of a big table, where speed counts for more than equalling scikit-learn."""
 
 import time
+from operator import methodcaller
 
 import numpy as np
 
@@ -11,13 +12,12 @@ from tracker.numerics import kmeans, lenses, passes
 from tracker.numerics.kmeans import Partition, Points
 from tracker.system.threads import in_parallel
 
-MOST_AXES = 63  # the widest rows that the kernels' quicker way takes
+_MOST_AXES = 63  # the widest rows that the kernels' quicker way takes
 _AXES_ROWS = 4_000
-# From this many centers on, products in single precision beat Hamerly's bounds.
-_MANY_CENTERS = 48
-_BLOCKS = 8
-# Past this, a fit only follows the sample's noise.
-_TOLERANCE = 1e-3
+# A fit is shared among threads in a block for every so many centers.
+_CENTERS_PER_BLOCK, _MOST_BLOCKS = 16, 16
+# Past this, a fit only follows the sample's noise, which grows with the number of centers.
+_TOLERANCE = 5e-5
 
 
 class Sketch:
@@ -25,11 +25,12 @@ class Sketch:
 
     def __init__(self, full: Points) -> None:
         self.full, self.axes, self.points = full, None, full
-        if full.width > MOST_AXES:
+        if full.width > _MOST_AXES:
             self.axes = lenses.principal_axes(
-                full.matrix[sample_rows(full.n, _AXES_ROWS)], MOST_AXES
+                full.matrix[sample_rows(full.n, _AXES_ROWS)], _MOST_AXES
             )
             self.points = Points(self.projected(full.matrix), full.weights)
+        self.block = passes.Block.of(self.points.matrix, full.weights, self.points.origin)
 
     def projected(self, centers: Floats) -> Floats:
         return centers if self.axes is None else centers @ self.axes
@@ -45,10 +46,7 @@ class Sketch:
         passes.compile_kernel()
         centers, seeding = kmeans.first_centers(self.points, start)
         began = time.perf_counter() - seeding
-        if start.k < _MANY_CENTERS:
-            partition = kmeans.lloyd(self.points, centers, settings)
-        else:
-            partition = self._in_passes(centers, settings, threads)
+        partition = self._in_passes(centers, settings, threads)
         if self.axes is not None:
             means = kmeans.means_of(self.full, partition.labels, start.k)[0]
             partition = partition._replace(centers=means)
@@ -56,14 +54,19 @@ class Sketch:
         return kmeans.summarise(self.full, start, partition, seconds), partition.labels
 
     def _in_passes(self, centers: Floats, settings: FitSettings, threads: int) -> Partition:
-        points, labels = self.points, list[Labels]()
-        parts = (np.array_split(each, _BLOCKS) for each in (points.matrix, points.weights))
-        blocks = [passes.Block(rows, w, points.origin) for rows, w in zip(*parts, strict=True)]
+        count, labels = min(1 + len(centers) // _CENTERS_PER_BLOCK, _MOST_BLOCKS), list[Labels]()
+        blocks = self.block.split(count)
 
         def one_pass(runs: list[Floats]) -> Floats:
-            found = list(in_parallel(lambda block: block.tally(runs), blocks, threads))
+            tally = methodcaller("tally", runs)
+            found = list(in_parallel(tally, blocks, threads) if threads > 1 else map(tally, blocks))
             labels[:] = [own[0] for _, own in found]
             return np.asarray(np.sum([sums for sums, _ in found], axis=0))
 
-        (done,) = passes.settle([centers], one_pass, settings.max_iter, _TOLERANCE)
+        (done,) = passes.settle(
+            [centers],
+            one_pass,
+            settings.max_iter,
+            _TOLERANCE * max(len(centers) / _CENTERS_PER_BLOCK, 1),
+        )
         return Partition(done.centers, np.concatenate(labels), done.passes, done.converged)

@@ -21,13 +21,12 @@ from tracker.data.transformer import Transformer
 from tracker.numerics import passes
 from tracker.numerics.kmeans import Points
 from tracker.numerics.sampling import Importance, tickets
-from tracker.numerics.sketch import MOST_AXES
 from tracker.segments.known import Known, Sums
 from tracker.sweep import chunks
 from tracker.system.dask import Cluster
 from tracker.system.progress import Progress
 
-_SAMPLE_ROWS, _WIDE_SAMPLE_ROWS, _ROWS_PER_CLUSTER = 20_000, 10_000, 40
+_SAMPLE_CELLS, _FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_CLUSTER = 320_000, 8_000, 20_000, 250
 # A matrix of up to this many cells stays in memory between passes.
 _KEPT_CELLS = 50_000_000
 # Polishing ends when a pass gains under this share of the inertia,
@@ -62,7 +61,7 @@ class Big:
             replace(self.reader, recipe=recipe, origin=uniform.origin),
         )
 
-        wanted = _WIDE_SAMPLE_ROWS if uniform.width > MOST_AXES else _SAMPLE_ROWS
+        wanted = min(max(_SAMPLE_CELLS // uniform.width, _FEWEST_ROWS), _MOST_ROWS)
         wanted = max(wanted, _ROWS_PER_CLUSTER * max(options.k or [0]))
         # Rows that are left out, as the pilot's were, must not thin the sample.
         self.chance = min(wanted / pieces.rows * (1 + pilot.left_out.total() / len(pilot)), 0.5)

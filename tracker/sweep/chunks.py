@@ -63,7 +63,7 @@ class Reader:
             raise KtrackError(f"{piece.label} changed while it was being read.")
 
     def ready(self, chunk: Table, transformer: Transformer) -> Ready:
-        block = Block(transformer(chunk.features), chunk.weights, self.origin)
+        block = Block.of(transformer(chunk.features), chunk.weights, self.origin)
         return Ready(block, self.known.values(chunk))
 
 

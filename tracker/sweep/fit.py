@@ -97,8 +97,15 @@ def _fit(
 
 def _searched(sketch: Sketch, best: dict[int, Floats], workers: int) -> dict[int, Floats]:
     flat = {k: sketch.projected(centers) for k, centers in best.items()}
-    found = refine.search(sketch.points, flat, workers, sketch.points.n)
-    return {k: sketch.lifted(centers) for k, centers in found.items()}
+    found = refine.search(sketch.points, flat, workers)
+
+    def inertia(centers: Floats) -> float:
+        return float(
+            sketch.full.weights @ kmeans.nearest(sketch.full.matrix, centers).distance ** 2
+        )
+
+    # The search takes a part of the sample, which may lack a few far rows.
+    return {k: min(best[k], sketch.lifted(found[k]), key=inertia) for k in best}
 
 
 def _refined(job: Job, best: dict[int, Fit], ks: list[int]) -> Iterator[Scorable]:

@@ -44,7 +44,8 @@ from tracker.system.threads import in_parallel, usable_cores
 
 _PROBES = (16, 32, WIDEST_DEFAULT_K)
 _ROWS_PER_PROBED_CLUSTER = 8
-_BIG_SILHOUETTE_ROWS = 5_000
+# Of a big table's sample, one row in so many gets a silhouette.
+_SILHOUETTE_SHARE = 4
 
 
 def plan(table: Table, pieces: Pieces | None, options: Options, earlier: Earlier | None) -> Job:
@@ -73,7 +74,11 @@ def plan(table: Table, pieces: Pieces | None, options: Options, earlier: Earlier
     if big:
         n_rows, total, dataset_id = big.census.rows, big.total, big.dataset_id
         roles, labels = roles_in(table, big.recipe, big.census.filled), big.census.known
-        scored = (uniform := big.uniform_rows())[sample_rows(len(uniform), _BIG_SILHOUETTE_ROWS)]
+        scored = (uniform := big.uniform_rows())[
+            sample_rows(
+                len(uniform), min(len(uniform) // _SILHOUETTE_SHARE, silhouette.SAMPLE_ROWS)
+            )
+        ]
         family = Family(
             SAMPLED,
             options.max_iter,

@@ -34,7 +34,11 @@ class _Found(NamedTuple):
 
 def weigh(job: Job, runs: list[Run], best: dict[int, Fit]) -> Outcome:
     fits = [best[k] for k in job.ks[::-1]]
-    resampler = None if job.options.quick else Resampler(job.points, job.ks[-1])
+    resampler = (
+        None
+        if job.options.quick
+        else Resampler(job.sketch.points if job.sketch else job.points, job.ks[-1])
+    )
     plotted = job.points.sample(job.plot.plotted)
     labels = [nearest(plotted.matrix, fit.centroids).labels for fit in fits]
     pairs = zip(fits, silhouette.of_rows(plotted, labels, job.workers), strict=True)
@@ -72,8 +76,9 @@ def _examine(
     real = segments_among(sizes)
 
     shape = job.shapes.of(centers, real)
-    gap = resampler.gap(centers) if resampler else None
-    stability = resampler.stability(centers) if resampler and k > 1 else [None] * k
+    flat = job.sketch.projected(centers) if job.sketch else centers
+    gap = resampler.gap(flat) if resampler else None
+    stability = resampler.stability(flat) if resampler and k > 1 else [None] * k
     measured = [value for cluster in real if (value := stability[cluster]) is not None]
     known, truth, outcome = job.known, job.known.truth, job.known.outcome
     sums = (
