@@ -16,6 +16,7 @@ from tracker.settings import Settings
 from tracker.store import writes
 from tracker.store.schema import open_store
 from tracker.sweep.sink import Sink
+from tracker.system.progress import Progress
 
 
 def run(data: Any, *, settings: Settings | None = None, **options: Any) -> Result:
@@ -26,6 +27,10 @@ def run(data: Any, *, settings: Settings | None = None, **options: Any) -> Resul
     given, settings = Options(**options), settings or Settings()
     # MLflow takes seconds to start, so it does that in its own process while this one works.
     with Mirror(settings, BRIEF, enabled=given.mlflow, shown=given.progress) as mirror:
+        from tracker.numerics.compiling import share_if_needed
+
+        if share_if_needed():
+            Progress(given.progress).note("First run: compiling the numerics, once.")
         from tracker.segments.align import Earlier
         from tracker.sweep import engine
 

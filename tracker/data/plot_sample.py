@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tracker.core.arrays import Floats, Ints, Labels
+from tracker.core.axes import principal_axes
 from tracker.core.segment import Sample
 from tracker.data.gaps import likely_codes
 from tracker.data.io.names import folded
@@ -24,12 +25,10 @@ class Plot:
         self.axes = [feature.name for feature in prepared.recipe.features]
         rows = np.concatenate([self.plotted, profiled])
         if len(self.axes) > 2:
-            from sklearn.decomposition import PCA
-
-            with np.errstate(invalid="ignore"):
-                model = PCA(min(2, prepared.matrix.shape[1]), random_state=0)
-                places = model.fit(prepared.matrix[self.plotted]).transform(prepared.matrix[rows])
-            shares = np.nan_to_num(model.explained_variance_ratio_)
+            plotted = prepared.matrix[self.plotted]
+            axes = principal_axes(plotted, 2)
+            places = (prepared.matrix[rows] - plotted.mean(axis=0)) @ axes
+            shares = places[: len(plotted)].var(axis=0) / (plotted.var(axis=0).sum() or 1)
             self.axes = [f"Component {i} ({s:.0%} of variance)" for i, s in enumerate(shares, 1)]
         else:
             places = prepared.transformer.encode(prepared.table.features, rows)

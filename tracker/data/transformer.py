@@ -1,7 +1,7 @@
 """A recipe as steps on arrays: the one way in which rows become points.
 
 Each step is a function of numpy or scikit-learn, so the exported model is the same steps. Only
-gaps and unit length need scikit-learn, whose import takes longer than most tables do.
+unit length needs scikit-learn here, whose import takes longer than most tables do.
 """
 
 from collections.abc import Callable, Mapping
@@ -68,7 +68,14 @@ class Transformer:
         return _through(self.scaling, encoded)
 
     def fill(self, scaled: Floats) -> Floats:
-        return self.filling.transform(scaled) if np.isnan(scaled.sum()) else scaled
+        """What `filling` gives, for a fraction of the time."""
+        if not np.isnan(scaled.sum()):
+            return scaled
+        donors, rows = np.array(self.recipe.donors), np.flatnonzero(np.isnan(scaled).any(axis=1))
+        gaps, filled = np.isnan(scaled[rows]), scaled.copy()
+        farness = ~gaps @ donors.T**2 - 2 * np.where(gaps, 0, scaled[rows]) @ donors.T
+        filled[rows] = np.where(gaps, donors[farness.argmin(axis=1)], scaled[rows])
+        return filled
 
     def place(self, scaled: Floats) -> Floats:
         return np.ascontiguousarray(_through(self.placing, scaled))

@@ -7,8 +7,7 @@ large offsets cost no precision and no result depends on threads or on a BLAS bu
 
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import numba
 import numpy as np
@@ -45,12 +44,6 @@ _kernel = _compiled()
 _inner = _compiled(inner=True)
 # May add along a row in SIMD lanes: another order than written, but always the same one.
 _summing = _compiled("reassoc", inner=True)
-
-
-def are_compiled() -> bool:
-    """Whether an earlier process has left compiled kernels in numba's cache."""
-    cache = cast(Any, lloyd).stats.cache_path
-    return bool(cache) and any(Path(cache).glob("kernels.lloyd-*.nbc"))
 
 
 @_inner

@@ -3,25 +3,10 @@
 import numpy as np
 
 from tracker.core.arrays import Floats, Ints
+from tracker.core.axes import principal_axes
 
 # Ridge penalty, as a share of a feature's variance: enough to keep copied columns from counting.
 _RIDGE = 0.1
-
-
-def principal_axes(matrix: Floats, most: int) -> Floats:
-    """(features, axes), the widest first, without those along which the rows do not vary."""
-    offsets = matrix - matrix.mean(axis=0)
-    wide = offsets.shape[1] > len(offsets)  # then the rows' products are the smaller problem
-    squares, vectors = np.linalg.eigh(offsets @ offsets.T if wide else offsets.T @ offsets)
-    kept = np.flatnonzero(squares >= 1e-10 * squares[-1])[::-1][:most]
-    axes = offsets.T @ vectors[:, kept] if wide else vectors[:, kept]
-    return oriented(unit_length(axes.T).T)
-
-
-def oriented(axes: Floats) -> Floats:
-    """An axis and its opposite are one, and which of them comes out is up to the library."""
-    largest = np.take_along_axis(axes, np.abs(axes).argmax(axis=0)[None], axis=0)
-    return np.asarray(axes * np.sign(largest))
 
 
 def principal(matrix: Floats, most: int) -> Floats:
@@ -42,7 +27,3 @@ def shared(matrix: Floats, question: Ints) -> Floats:
         precision = (np.eye(len(block)) - offsets[:, block].T @ own[:, block]) / ridge
         offsets[:, block] -= own[:, block] @ np.linalg.inv(precision)
     return np.asarray(offsets)
-
-
-def unit_length(matrix: Floats) -> Floats:
-    return np.asarray(matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-300))

@@ -6,9 +6,10 @@ from operator import methodcaller
 import numpy as np
 
 from tracker.core.arrays import Floats, Labels, sample_rows
+from tracker.core.axes import principal_axes
 from tracker.core.fit import Fit
 from tracker.core.run import FitSettings, Start
-from tracker.numerics import kmeans, lenses, passes
+from tracker.numerics import kmeans, passes
 from tracker.numerics.kmeans import Partition, Points
 from tracker.system.threads import in_parallel
 
@@ -26,9 +27,7 @@ class Sketch:
     def __init__(self, full: Points) -> None:
         self.full, self.axes, self.points = full, None, full
         if full.width > _MOST_AXES:
-            self.axes = lenses.principal_axes(
-                full.matrix[sample_rows(full.n, _AXES_ROWS)], _MOST_AXES
-            )
+            self.axes = principal_axes(full.matrix[sample_rows(full.n, _AXES_ROWS)], _MOST_AXES)
             self.points = Points(self.projected(full.matrix), full.weights)
         self.block = passes.Block.of(self.points.matrix, full.weights, self.points.origin)
 

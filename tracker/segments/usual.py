@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from tracker.core.arrays import Floats, Singles
+from tracker.core.axes import principal_axes
 from tracker.core.detector import OUTLIER_RATE, Axis, Component, Detector, Flagged, Watched
 from tracker.core.limits import FEWEST_ROWS_KEPT
 from tracker.data import naming, profiles
 from tracker.data.table import CONSTANT, IDLE, TEXT, UNRELATED, Table
 from tracker.data.transformer import Transformer
-from tracker.numerics import density, lenses
+from tracker.numerics import density
 from tracker.segments.anomalies import RARE, Scorer, Space
 
 ROWS, _FEWEST_ROWS = 10_000, 20
@@ -38,7 +39,7 @@ def detector(sample: Table, transformer: Transformer) -> Detector | None:
     scaled, projection = Space(axes, None).scaled(values), None
     if len(axes) > _MOST_AXES:
         whole = np.nan_to_num(scaled[:: -(-len(scaled) // 2_000)]).astype(float)
-        projection = _rounded(lenses.principal_axes(whole, min(_PROJECTED_AXES, len(whole) // 5)))
+        projection = _rounded(principal_axes(whole, min(_PROJECTED_AXES, len(whole) // 5)))
     holed = Space(axes, projection).points(scaled)
     matrix = np.nan_to_num(holed).astype(float)
     if (gaps := np.isnan(holed)).any():

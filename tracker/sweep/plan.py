@@ -26,7 +26,7 @@ from tracker.data.prepare import (
 )
 from tracker.data.table import Table
 from tracker.errors import KtrackError, spell
-from tracker.numerics import kernels, silhouette
+from tracker.numerics import silhouette
 from tracker.numerics.evidence import blob, shape
 from tracker.numerics.evidence.shape import Shapes
 from tracker.numerics.kmeans import Points
@@ -51,8 +51,6 @@ _SILHOUETTE_SHARE = 4
 def plan(table: Table, pieces: Pieces | None, options: Options, earlier: Earlier | None) -> Job:
     """With `pieces`, the table is a uniform sample of them."""
     workers, progress = options.workers or usable_cores(), Progress(options.progress)
-    if not kernels.are_compiled():
-        progress.note("First run: compiling the numerics, which takes a few seconds, once.")
     table, choice, lumpiness = _recipe(table, options, earlier, workers)
     known, usual_rows = Known(table), table.rows(sample_rows(len(table), usual.ROWS))
     voted = table.rows(choice.ballot[0]) if choice.ballot else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tracker.core.arrays import Floats, Ints, Labels, sample_rows
+from tracker.core.axes import principal_axes
 from tracker.core.candidate import AUTO, MOST_GROUPS, Candidate
 from tracker.core.limits import FEWEST_ROWS_KEPT
 from tracker.core.options import Options
@@ -15,7 +16,6 @@ from tracker.data.prepare import fit_recipe, usable_part
 from tracker.data.table import Table
 from tracker.data.transformer import Transformer
 from tracker.errors import KtrackError, spell
-from tracker.numerics import lenses
 from tracker.numerics.groups import distil
 from tracker.numerics.groups.propose import AXES, propose
 from tracker.numerics.kmeans import Points, means_of, nearest
@@ -104,7 +104,7 @@ def _vote(table: Table, options: Options, lumpy: bool, workers: int) -> Choice:
         axes = distil.projection(Transformer(recipe)(sample.features), scored[winner])
         recipe = replace(recipe, projection=_rounded(axes))
     elif len(recipe.features) > AXES:
-        axes = lenses.principal_axes(Transformer(recipe)(sample.features), AXES)
+        axes = principal_axes(Transformer(recipe)(sample.features), AXES)
         recipe = replace(recipe, projection=_rounded(axes))
     candidates = [replace(each, chosen=each == winner) for each in scored]
     return Choice(recipe, candidates, (rows, ballot), scored[winner] if winner else None)

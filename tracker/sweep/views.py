@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracker.core.arrays import Floats, sample_rows
+from tracker.core.axes import unit_length
 from tracker.core.recipe import Recipe
 from tracker.data import discrete, scaling
 from tracker.data.prepare import fit_recipe
@@ -73,9 +74,9 @@ def _of_columns(sample: Table, plain: Recipe, unskewed: Recipe) -> dict[str, Vie
     if numeric.any():
         found["units"] = View(plain, lambda: units)
     if numeric.sum() > 2:
-        found["cosine"] = View(unskewed, partial(lenses.unit_length, units))
+        found["cosine"] = View(unskewed, partial(unit_length, units))
     return found
 
 
 def _angles(matrix: Floats) -> Floats:
-    return lenses.unit_length(lenses.principal(matrix, AXES))
+    return unit_length(lenses.principal(matrix, AXES))

@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tracker.core.arrays import Flags, Floats, Ints
+from tracker.core.axes import unit_length
 from tracker.core.ranks import rank_scores
 from tracker.core.run import FitSettings
 from tracker.numerics import lenses
@@ -92,13 +93,13 @@ def _copula(ranks: Floats, gaps: Flags, random: np.random.Generator) -> Callable
 def _root(correlations: Floats) -> Floats:
     """A square root of the nearest matrix that correlations can have."""
     squares, vectors = np.linalg.eigh(correlations)
-    return lenses.unit_length(vectors * np.sqrt(np.maximum(squares, 1e-6)))
+    return unit_length(vectors * np.sqrt(np.maximum(squares, 1e-6)))
 
 
 def _round(table: Floats, random: np.random.Generator) -> Callable[[], Floats]:
     rows = lenses.principal(table, _AXES)
     radii = np.linalg.norm(rows / rows.std(axis=0), axis=1, keepdims=True)
-    return lambda: radii * lenses.unit_length(random.normal(size=rows.shape)) * rows.std(axis=0)
+    return lambda: radii * unit_length(random.normal(size=rows.shape)) * rows.std(axis=0)
 
 
 def _one_per_column(values: Floats, column: Ints) -> Floats:

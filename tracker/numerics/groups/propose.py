@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tracker.core.arrays import Floats, Labels
+from tracker.core.axes import unit_length
 from tracker.core.candidate import Candidate
 from tracker.core.run import FitSettings
 from tracker.numerics import lenses
@@ -38,7 +39,7 @@ def propose(view: str, matrix: Floats, ks: Sequence[int]) -> Iterator[tuple[Cand
         yield candidate(
             "kmeans", k, plain.labels, explained=1 - within / points.total, calinski_harabasz=ratio
         )
-        embedded = Points(lenses.unit_length(spectrum[:, :k]))
+        embedded = Points(unit_length(spectrum[:, :k]))
         communities = best_of(embedded, k, _STARTS[:2], FitSettings()).labels
         yield candidate("graph", k, communities)
         fits = (mixtures.fit(start, k, variance=1.0) for start in (plain.labels, communities))
