@@ -4,8 +4,10 @@ name: ktrack
 
 x-password: &password ${POSTGRES_PASSWORD:?choose a password and set POSTGRES_PASSWORD}
 
+# The service `mlflow` builds this image for all. It is in no registry, so it is never pulled.
 x-ktrack: &ktrack
-  build: .
+  image: ktrack:local
+  pull_policy: never
   init: true
 
 x-patient: &patient
@@ -32,6 +34,7 @@ services:
 
   mlflow:
     <<: *ktrack
+    build: .
     restart: unless-stopped
     entrypoint:
       - mlflow
@@ -41,7 +44,9 @@ services:
       - --workers=1
       - --backend-store-uri=postgresql+psycopg://ktrack@postgres:5432/mlflow
       - --artifacts-destination=/artifacts
-      - --allowed-hosts=mlflow:*,localhost:*,127.0.0.1:*
+      # MLflow answers 403 to any other Host header, and to a browser's POST from any other origin.
+      - --allowed-hosts=mlflow:*,localhost:*,127.0.0.1:*,${MLFLOW_PUBLIC_HOST:-localhost}
+      - --cors-allowed-origins=https://${MLFLOW_PUBLIC_HOST:-localhost},http://${MLFLOW_PUBLIC_HOST:-localhost}
     environment:
       PGPASSWORD: *password
       MLFLOW_DISABLE_TELEMETRY: "true"

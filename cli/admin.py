@@ -53,7 +53,7 @@ def ui(
 
 @app.command()
 def sync(as_json: given.Json = False) -> None:
-    """Send MLflow the sweeps and runs that it lacks.
+    """Send MLflow the sweeps and runs that it lacks, and remove those of deleted sweeps.
 
     Example: ktrack sync
     """
@@ -73,7 +73,7 @@ def delete(
     no_mlflow: given.NoMlflow = False,
     as_json: given.Json = False,
 ) -> None:
-    """Delete a sweep and its MLflow copy. Runs that other sweeps share are kept.
+    """Delete a sweep and its MLflow copy. Logged models and shared runs are kept.
 
     Example: ktrack delete customers-log
     """

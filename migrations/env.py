@@ -29,5 +29,5 @@ if given := context.config.attributes.get("connection"):
     _migrate(given)
 else:
     store = Store(Settings().db_url)
-    with store.exclusive("upgrade"), store.writing() as opened:
+    with store.lock("upgrade"), store.writing() as opened:
         _migrate(opened)

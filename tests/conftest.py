@@ -12,8 +12,9 @@ os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips one of its checks
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """Every test has a folder and a KTRACK_HOME of its own."""
-    for name in ("KTRACK_DB_URL", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
-        monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("KTRACK_DB_URL", raising=False)
+    for name in ("TRACKING_URI", "REGISTRY_URI", "EXPERIMENT_NAME"):
+        monkeypatch.delenv(f"MLFLOW_{name}", raising=False)
     monkeypatch.setenv("KTRACK_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     return tmp_path / "home"

@@ -7,9 +7,11 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import uuid
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psycopg
@@ -44,11 +46,12 @@ def answers(url):
 
 
 @contextmanager
-def running(command, **environment):
+def running(command, user=None, **environment):
     """A program and its children, ended on leaving."""
     process = subprocess.Popen(
         [str(word) for word in command],
         env=os.environ | environment,
+        user=user,
         cwd=tempfile.gettempdir(),
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -78,6 +81,80 @@ def mlflow_server(folder, port=None):
             )
         )
         yield f"http://127.0.0.1:{port}", process
+
+
+@contextmanager
+def proxy(target, intercept):
+    """Yields its URI. `intercept(method, path)` may take its time, or give (status, headers)."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if refusal := intercept(self.command, self.path):
+                (status, headers), content = refusal, b""
+            else:
+                url = target + self.path
+                answer = requests.request(self.command, url, data=body, headers=self.headers)
+                status, headers, content = answer.status_code, {}, answer.content
+            self.send_response(status)
+            for header in (headers | {"Content-Length": len(content)}).items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_GET = do_POST = do_PUT = do_DELETE = relay
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def s3():
+    """Yields the variables that lead boto3 to it, and to nothing else."""
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    variables = {
+        "AWS_ENDPOINT_URL": url,
+        "MLFLOW_S3_ENDPOINT_URL": url,
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    with running([BIN / "moto_server", "--host", "127.0.0.1", "--port", port], **variables):
+        wait_for(lambda: answers(f"{url}/moto-api/"))
+        yield variables
+
+
+@contextmanager
+def pgbouncer(postgres):
+    """In transaction mode. Yields a function that turns a URL of `postgres` into its own."""
+    if not (program := shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")):
+        missing("PgBouncer")
+    port, users, config = free_port(), postgres.folder / "users", postgres.folder / "pgbouncer.ini"
+    users.write_text(f'"ktrack" "{PASSWORD}"')
+    config.write_text(
+        f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        f"auth_type = scram-sha-256\nauth_file = {users}\npool_mode = transaction\n"
+    )
+
+    def pooled(url):
+        return url.replace(f":{postgres.port}/", f":{port}/")
+
+    def connects():
+        with suppress(psycopg.OperationalError), psycopg.connect(pooled(postgres.url("postgres"))):
+            return True
+
+    with running([program, config], postgres.user):
+        wait_for(connects, 20)
+        yield pooled
 
 
 class Postgres:

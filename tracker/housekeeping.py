@@ -31,12 +31,20 @@ def sql(settings: Settings, statement: str) -> Iterator[dict[str, object]]:
 
 
 def sync(settings: Settings) -> list[Synced]:
-    """Send MLflow what it lacks of every sweep."""
+    """Send MLflow what it lacks of every sweep, and remove what it still has of deleted ones."""
     from tracker.mirror.actions import Actions
     from tracker.mirror.process import Mirror
+    from tracker.store.writes import drop_tombstone
 
-    stored = sweeps(settings)
-    with Mirror(settings, enabled=bool(stored)) as mirror:
+    try:
+        store = schema.open_store(settings.db_url)
+    except schema.NoStore:
+        return []
+    stored, deleted = reads.list_sweeps(store), reads.tombstones(store)
+    with Mirror(settings, enabled=bool(stored or deleted)) as mirror:
+        for uid in deleted:
+            if mirror.ask(Actions.forget, uid):  # else it may be at another tracking URI
+                drop_tombstone(store, uid)
         return [mirror.ask(Actions.sync, sweep.id) for sweep in stored]
 
 
@@ -48,13 +56,13 @@ def delete(result: Result, *, mlflow: bool) -> Deleted:
 
     sweep = result.history.sweep
     with Mirror(result.settings, enabled=mlflow) as mirror, result.store.mirroring(sweep.id):
-        if mlflow:  # first, since afterwards nothing would say which of MLflow's runs to remove
+        if mlflow:  # first, so that a failure changes nothing
             try:
                 mirror.ask(Actions.forget, sweep.uid)
             except KtrackError as error:
-                advice = f"{spell('mlflow', False)} deletes it from the store alone"
+                advice = f"{spell('mlflow', False)} leaves its copy to the next `ktrack sync`"
                 raise KtrackError(f"{error} The sweep is still stored; {advice}.") from None
-        deleted = delete_sweep(result.store, sweep.id)
+        deleted = delete_sweep(result.store, sweep.id, tombstone=not mlflow)
     shutil.rmtree(folder_of(sweep, result.settings), ignore_errors=True)
     return deleted
 
@@ -68,12 +76,11 @@ def upgrade(settings: Settings) -> dict[str, str | None]:
 
 def ui(settings: Settings, port: int | None, ready: Callable[[str], None]) -> None:
     """Call `ready` with the link to the runs, then serve until interrupted."""
-    from tracker.mirror import server
     from tracker.mirror.actions import Actions
     from tracker.mirror.process import Mirror
+    from tracker.mirror.ui import serve
 
+    sync(settings)
     with Mirror(settings) as mirror:
-        for sweep in sweeps(settings):
-            mirror.ask(Actions.sync, sweep.id)
-        experiment = mirror.ask(Actions.prepare_ui)
-    server.serve(settings, port, experiment, ready)
+        runs = mirror.ask(Actions.prepare_ui)
+    serve(settings, port, runs, ready)

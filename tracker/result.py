@@ -1,14 +1,13 @@
 """What `tracker.run` and `tracker.load` return. Everything here comes from the store alone."""
 
 import dataclasses
-import shutil
-import tempfile
 import warnings
 from collections.abc import Iterable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tracker import handover
 from tracker.core import parsing
 from tracker.core.detector import OUTLIER_RATE
 from tracker.core.options import Reading
@@ -23,7 +22,7 @@ from tracker.settings import Settings
 from tracker.store import reads
 from tracker.store.database import Store
 from tracker.store.schema import open_store
-from tracker.system.files import PathLike, path_digest, user_path, write_text
+from tracker.system.files import PathLike, path_digest, user_path
 from tracker.system.progress import Progress
 
 if TYPE_CHECKING:
@@ -268,40 +267,7 @@ class Result:
     ) -> dict[str, Any]:
         """Write an MLflow model, and perhaps log it on the parent run and register it; or, if the
         name ends in .sql, one SELECT."""
-        if user_path(path).suffix.lower() == ".sql":
-            if log or register:
-                raise KtrackError("Only a model in a folder can be logged or registered.")
-            dialect = dialect or self.history.sweep.recipe.dialect or "postgres"
-            write_text(self.output(path), self.sql(dialect, table, k))
-            return {
-                "sweep": self.sweep,
-                "k": self._described(k),
-                "path": str(path),
-                "dialect": dialect,
-            }
-        if dialect or table:
-            raise KtrackError(
-                f"{spell('dialect')} and {spell('table')} are for a name that ends in .sql."
-            )
-        from tracker.mirror.actions import Actions
-        from tracker.mirror.model import save_model
-        from tracker.mirror.process import Mirror
-
-        k, folder = self._described(k), user_path(path)
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise KtrackError(f"{folder} exists already. Name a new folder, or remove that one.")
-        about: dict[str, Any] = {"sweep": self.sweep, "k": k}
-        wanted = log or register is not None
-        with (
-            Mirror(self.settings, enabled=wanted) as mirror,
-            tempfile.TemporaryDirectory() as spare,
-        ):
-            save_model(self.segmenter(k), about, draft := Path(spare, "model"))
-            uris = mirror.ask(Actions.log_model, self.id, k, draft, register) if wanted else {}
-            folder.mkdir(parents=True, exist_ok=True)
-            for file in draft.iterdir():
-                shutil.move(file, folder)
-        return about | {"path": str(folder)} | uris
+        return handover.export(self, path, self._described(k), log, register, dialect, table)
 
     def report(self, path: PathLike | None = None) -> Path:
         """Write the report as HTML or, by the extension, Markdown; by default under KTRACK_HOME."""

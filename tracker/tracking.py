@@ -2,12 +2,14 @@
 
 import inspect
 from collections.abc import Collection, Sequence
-from typing import Any
+from contextlib import ExitStack, suppress
+from typing import Any, Self
 
 from tracker.core.fit import Fit
 from tracker.core.options import Options
 from tracker.core.run import Family, Run, Start
 from tracker.core.sweep import Outcome, Plan
+from tracker.errors import KtrackError
 from tracker.mirror.actions import Actions
 from tracker.mirror.process import BRIEF, Mirror
 from tracker.report import output
@@ -18,6 +20,9 @@ from tracker.store.schema import open_store
 from tracker.sweep.sink import Sink
 from tracker.system.progress import Progress
 
+# Beyond this, mirroring beside the fits saves more time than starting a process takes.
+_MANY_RUNS = 2_000
+
 
 def run(data: Any, *, settings: Settings | None = None, **options: Any) -> Result:
     """Sweep a frame, array, file or built-in table. The keywords are `ktrack run`'s options.
@@ -25,8 +30,7 @@ def run(data: Any, *, settings: Settings | None = None, **options: Any) -> Resul
     Calling it again with the same data and options resumes the sweep, or just loads it.
     """
     given, settings = Options(**options), settings or Settings()
-    # MLflow takes seconds to start, so it does that in its own process while this one works.
-    with Mirror(settings, BRIEF, enabled=given.mlflow, shown=given.progress) as mirror:
+    with Recorder(settings, given) as recorder:
         from tracker.numerics.compiling import share_if_needed
 
         if share_if_needed():
@@ -35,14 +39,13 @@ def run(data: Any, *, settings: Settings | None = None, **options: Any) -> Resul
         from tracker.sweep import engine
 
         earlier = Earlier(load(given.align, settings).finished().analysis) if given.align else None
-        recorder = Recorder(settings, given.name, mirror)
         job = engine.sweep(data, given, recorder, earlier)
         result = Result(settings, recorder.store, recorder.id, recorder.new_runs)
         result.typical_rows = job.typical_rows(result.history.segments(result.chosen_k))
         del job  # and its matrix
         if output.is_wanted(result.history.sweep, settings):
             result.report()
-        result.mirrored = mirror.sync_or_defer(result.id)
+        result.mirrored = recorder.mirror.sync_or_defer(result.id)
         return result
 
 
@@ -53,16 +56,32 @@ run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
 
 
 class Recorder(Sink):
-    def __init__(self, settings: Settings, name: str | None, mirror: Mirror) -> None:
-        self.settings, self.name, self.mirror, self.new_runs = settings, name, mirror, 0
+    def __init__(self, settings: Settings, given: Options) -> None:
+        self.settings, self.given, self.held = settings, given, ExitStack()
+        self.id = self.new_runs = 0
+
+    def __enter__(self) -> Self:
+        mirror = Mirror(self.settings, BRIEF, enabled=self.given.mlflow, shown=self.given.progress)
+        self.mirror = self.held.enter_context(mirror)
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self.held.close()
+        if failure and self.id and self.given.mlflow:
+            # A new mirror, since the first may have had minutes of runs left to send.
+            with suppress(KtrackError), Mirror(self.settings, BRIEF, shown=False) as mirror:
+                mirror.ask(Actions.stop, self.id)
 
     def opened(self) -> None:
         self.mirror.begin(Actions.open)  # only now, so that a bad table leaves nothing behind
 
     def begin(self, plan: Plan) -> bool:
+        if plan.planned_runs > _MANY_RUNS:
+            self.mirror.detach()
         self.store = open_store(self.settings.db_url, create=True)
-        sweep = writes.begin_sweep(self.store, plan, self.name)
+        sweep = writes.begin_sweep(self.store, plan, self.given.name)
         self.id = sweep.id
+        self.held.enter_context(self.store.running(self.id))
         return sweep.finished_at is None
 
     def adopt(self, family: Family, starts: Collection[Start]) -> list[Run]:

@@ -136,6 +136,11 @@ def upgrade() -> None:
         _of_sweep("kt_candidates"),
         sa.PrimaryKeyConstraint("sweep_id", "recipe", "k", name="pk_kt_candidates"),
     )
+    op.create_table(
+        "kt_tombstones",
+        sa.Column("uid", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("uid", name="pk_kt_tombstones"),
+    )
     is_sqlite = op.get_bind().dialect.name == "sqlite"
     for name, select in VIEWS.items():
         for ours, theirs in () if is_sqlite else _ON_POSTGRESQL.items():

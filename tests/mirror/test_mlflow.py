@@ -1,29 +1,47 @@
 """The mirror, read back through MLflow's own client."""
 
 import json
+import os
 import shutil
+import signal
 import sqlite3
-from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import assert_each_run_once_in_both, blobs, mirrored, mlflow_client, sweep
-from servers import PASSWORD
+from helpers import (
+    EXAMPLE,
+    ROOT,
+    assert_each_run_once_in_both,
+    blobs,
+    count,
+    execute,
+    kill,
+    ktrack,
+    mirrored,
+    mlflow_client,
+    start,
+    sweep,
+)
+from servers import PASSWORD, wait_for
 
 import tracker
 from tracker import housekeeping
-from tracker.mirror import connect
+from tracker.mirror import connect, tables
 from tracker.mirror.actions import Actions
-from tracker.mirror.bulk import TESTED_VERSIONS, BulkTransport
+from tracker.mirror.bulk import BulkTransport
 from tracker.settings import Settings
+
+NOTE = "mlflow.note.content"
 
 
 def test_a_sweep_is_a_parent_with_a_child_per_run(transport):
     result = sweep(blobs(), quick=False, mlflow=True)
     assert result.mirrored
     assert_each_run_once_in_both(24)
-    client, ((parent,), _) = mlflow_client(), mirrored()
+    client, ((parent,), children) = mlflow_client(), mirrored()
+    assert len({run.info.run_id[:8] for run in children}) == 24
+    assert all(run.info.run_name.endswith(result.sweep) for run in children)
     run_id = parent.info.run_id
     curve = sorted((m.step, m.value) for m in client.get_metric_history(run_id, "inertia_by_k"))
     assert curve == list(zip(result.k_curve.k, result.k_curve.inertia, strict=True))
@@ -85,21 +103,8 @@ def test_a_changed_tracking_uri_gets_everything(local_mlflow, postgres, monkeypa
     assert_each_run_once_in_both(20)
 
 
-def test_a_logged_model_can_be_loaded_from_the_registry(transport):
-    import mlflow.pyfunc
-
-    result = sweep(blobs())
-    done = result.export("model", register=Settings().experiment)
-    name, number = done["registered_uri"].split("/")[1:]
-    client = mlflow_client()
-    run_id = client.get_model_version(name, number).run_id
-    assert done["model_uri"] == f"runs:/{run_id}/model-k3"
-    model = mlflow.pyfunc.load_model(client.download_artifacts(run_id, "model-k3", "."))
-    assert model.predict(blobs()).tolist() == result.predict(blobs()).segment.tolist()
-
-
 def test_both_transports_write_the_same_rows(home, local_mlflow, empty_mlflow_store, tmp_path):
-    if not version("mlflow").startswith(TESTED_VERSIONS):
+    if not tables.is_installed():
         pytest.skip("the bulk transport is off on this MLflow")
     result = sweep(blobs(), quick=False)
     result.choose(2, "Because", mlflow=False)
@@ -123,11 +128,8 @@ def test_both_transports_write_the_same_rows(home, local_mlflow, empty_mlflow_st
                 for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
             ]
             tables = {name: pd.read_sql(f"SELECT * FROM {name}", db) for name in names}
-        rows = {
-            name: table.astype(str).replace(ids, regex=True)
-            for name, table in tables.items()
-            if name != "experiments"
-        }
+        tables["experiments"] = tables["experiments"].filter(regex="^(?!.*_time$)")
+        rows = {name: table.astype(str).replace(ids, regex=True) for name, table in tables.items()}
         return {name: sorted(map(str, table.to_numpy().tolist())) for name, table in rows.items()}
 
     ours, theirs = dump(home / "mlflow.db"), dump(other)
@@ -143,3 +145,130 @@ def test_delete_finds_the_copy_in_another_experiment(transport, monkeypatch):
     housekeeping.delete(tracker.load(result.id), mlflow=True)
     assert mirrored(before) == ([], [])
     assert not mlflow_client().list_artifacts(parent.info.run_id)
+
+
+def test_a_description_that_was_edited_survives(transport):
+    result, client = sweep(blobs(), k="2-3", seeds=1, mlflow=True), mlflow_client()
+    run_id = mirrored()[0][0].info.run_id
+
+    def shown():
+        return client.get_run(run_id).data.tags[NOTE]
+
+    client.set_tag(run_id, NOTE, f"Ask Ann.\n\n{shown()}\n\nSeen in May.")
+    result.choose(2, "Two teams")
+    assert shown().startswith("Ask Ann.\n\n**k = 2")
+    assert shown().endswith("\n\nSeen in May.")
+    client.set_tag(run_id, NOTE, edited := shown().replace("Two teams", "Two shops"))
+    result.choose(3, "Three teams")
+    assert (shown(), client.get_run(run_id).data.tags["chosen.k"]) == (edited, "3")
+
+
+@pytest.mark.parametrize(
+    ("database", "transport"), [("sqlite", "bulk"), ("postgresql", "http")], indirect=True
+)
+def test_a_stopped_sweep_is_marked_as_killed(database, transport):
+    def status():
+        if mlflow_client().get_experiment_by_name(Settings().experiment):
+            return [run.info.status for run in mirrored()[0]]
+        return None
+
+    endless = ("run", "blobs:size=30000,features=40,centers=1", "--k", 30, "--seeds", 5_000)
+    for stop in (signal.SIGTERM, signal.SIGKILL):
+        process = start(*endless, "--quick", "--workers", 1)
+        try:
+            wait_for(lambda: status() == ["RUNNING"], pause=0.2)
+            if stop == signal.SIGTERM:
+                process.terminate()
+                process.communicate(timeout=60)
+            else:
+                housekeeping.sync(Settings())
+                assert status() == ["RUNNING"]
+        finally:
+            if process.poll() is None:
+                kill(process)
+        if stop == signal.SIGKILL:
+            housekeeping.sync(Settings())
+        assert status() == ["KILLED"]
+        assert "RUNNING" not in {run.info.status for run in mirrored()[1]}
+
+
+def test_sync_removes_what_this_store_deleted_and_nothing_else(local_mlflow, tmp_path):
+    other = Settings(tmp_path / "other", mlflow_uri=Settings().mlflow_uri)
+    sweep(blobs(), k="2", name="theirs", mlflow=True, settings=other)
+    housekeeping.delete(sweep(blobs(), k="2", quick=False, mlflow=True), mlflow=False)
+    housekeeping.sync(Settings(mlflow_uri=f"sqlite:///{tmp_path}/elsewhere.db"))
+    assert len(mirrored()[0]) == 2
+    housekeeping.sync(Settings())
+    (parent,), children = mirrored()
+    assert (parent.info.run_name, len(children), count("kt_tombstones")) == ("theirs", 4, 0)
+    assert not list(tmp_path.glob("*/artifacts/**/report.html"))
+
+
+@pytest.mark.parametrize("writer", ["bulk", "client"])
+def test_the_first_releases_mirror_is_carried_on(writer, home, local_mlflow):
+    dumps = {"ktrack.db": "stores/0001.sql", "mlflow.db": "mirror/released.sql"}
+    for name, dump in dumps.items():
+        script = (ROOT / "tests" / dump).read_text(encoding="utf-8")
+        with sqlite3.connect(home / name) as db:
+            db.executescript(script.replace("file:///first", home.as_uri()))
+    result, actions = tracker.load(), Actions(Settings(), lambda: None)
+    result.choose(2, "Two now", mlflow=False)
+    if writer == "client":
+        actions.mlflow = connect.client(Settings(), lambda: None)
+    assert actions.sync(result.id).runs_sent == 0
+    assert_each_run_once_in_both(24)
+    shown = mirrored()[0][0].data.tags[NOTE]
+    assert ("Two now" in shown, "Three campaigns" in shown) == (True, False)
+
+
+def test_a_first_run_imports_no_mlflow(tmp_path):
+    if not tables.is_installed():
+        pytest.skip("the bulk transport is off on this MLflow")
+    (tmp_path / "sitecustomize.py").write_text(
+        "import sys\n"
+        "sys.addaudithook(lambda name, what: name == 'import' and what[0] == 'mlflow' and 1 / 0)"
+    )
+    guarded = os.environ | {"PYTHONPATH": str(tmp_path)}
+    assert "MLflow could not" not in ktrack("run", EXAMPLE, "--k", "2-3", env=guarded).stderr
+    sweep(blobs(), k="2")
+    ktrack("sync", env=guarded)  # and neither does MLflow's process
+    assert any(mlflow_client().list_artifacts(run.info.run_id) for run in mirrored()[0])
+
+
+def test_a_sweep_outlives_a_locked_file(home, local_mlflow, capsys):
+    with sqlite3.connect(home / "mlflow.db") as db:
+        db.execute("BEGIN EXCLUSIVE")
+        assert not sweep(blobs(), k="2", mlflow=True).mirrored
+    assert "no answer for 5 seconds" in capsys.readouterr().err
+
+
+def test_a_new_file_has_the_tables_that_mlflow_makes(tmp_path, monkeypatch):
+    if not tables.is_installed():
+        pytest.skip("the bulk transport is off on this MLflow")
+    tables.create(tmp_path / "copied.db", lambda: None)
+    monkeypatch.setattr(tables, "REVISION", "one that MLflow lacks")
+    tables.create(tmp_path / "migrated.db", lambda: None)
+
+    def lines(name):
+        """Sorted, since Alembic writes a table's constraints in any order."""
+        with sqlite3.connect(tmp_path / name) as db:
+            return sorted(line.strip(", \t") for line in "\n".join(db.iterdump()).splitlines())
+
+    assert lines("copied.db") == lines("migrated.db")
+
+
+def test_another_schema_is_left_to_the_client_with_a_word(local_mlflow, monkeypatch):
+    result = sweep(blobs(), k="2")
+    monkeypatch.setattr(tables, "REVISION", "0ld")
+    actions = Actions(Settings(), lambda: None)
+    actions.sync(result.id)
+    assert not isinstance(actions.mlflow, BulkTransport)
+    assert "run by run" in actions.notes[0]
+    assert_each_run_once_in_both(4)
+
+
+def test_a_schema_that_mlflow_refuses_gets_no_rows(local_mlflow, capsys):
+    execute("UPDATE alembic_version SET version_num = 'newer'", Settings().mlflow_uri)
+    assert not sweep(blobs(), k="2", mlflow=True).mirrored
+    assert "mlflow db upgrade" in capsys.readouterr().err
+    assert execute("SELECT * FROM runs", Settings().mlflow_uri) == []

@@ -46,7 +46,7 @@ def compose(**environment):
 
 @pytest.fixture
 def services():
-    done = compose(POSTGRES_PASSWORD=PASSWORD)
+    done = compose(POSTGRES_PASSWORD=PASSWORD, MLFLOW_PUBLIC_HOST="mlflow.example")
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)["services"]
 
@@ -58,6 +58,12 @@ def test_it_is_private_and_has_no_password_of_its_own(services):
     }
     assert PASSWORD not in str([service.get("entrypoint") for service in services.values()])
     assert PASSWORD not in str(services["worker"])
+
+
+def test_one_image_is_built_and_never_pulled(services):
+    own = [service for name, service in services.items() if name != "postgres"]
+    assert [name for name, service in services.items() if "build" in service] == ["mlflow"]
+    assert {(each["image"], each["pull_policy"]) for each in own} == {("ktrack:local", "never")}
 
 
 def test_the_main_job_runs_through_its_commands(services, postgres, tmp_path, monkeypatch):
@@ -98,6 +104,11 @@ def test_the_main_job_runs_through_its_commands(services, postgres, tmp_path, mo
 
         search = f"http://127.0.0.1:{mlflow}/api/2.0/mlflow/experiments/get?experiment_id=0"
         assert requests.get(search, headers={"Host": "mlflow:5000"}).ok
+        for host, status in {"mlflow.example": 200, "other.example": 403}.items():
+            # What a proxy passes on from a browser.
+            headers = {"Host": host, "Origin": f"https://{host}"}
+            url = f"http://127.0.0.1:{mlflow}/ajax-api/2.0/mlflow/runs/search"
+            assert requests.post(url, json={}, headers=headers).status_code == status
         done = ktrack(
             "run", EXAMPLE, "--k", "1-5", "--seeds", 2, "--scheduler", here("tcp://scheduler:8786")
         )

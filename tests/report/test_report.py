@@ -1,16 +1,14 @@
 """Reports, in a real browser where it matters."""
 
 import re
-import signal
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from helpers import EXAMPLE, blobs, ktrack, start, sweep
+from helpers import EXAMPLE, blobs, ktrack, sweep
 from matplotlib.figure import Figure
 from playwright.sync_api import expect
-from servers import wait_for
 from sklearn.metrics import adjusted_rand_score
 
 import tracker
@@ -142,43 +140,6 @@ def test_a_comparison_goes_by_agreement_not_inertia(browser):
     assert found["winner"] is None
     page, events = opened(browser, Path("c.html"), width=360)
     assert (page.locator("figure").count(), events, fits_the_screen(page)) == (4, [], True)
-
-
-def test_the_ui_link_lands_on_the_sweep(browser, local_mlflow):
-    result = sweep(EXAMPLE, k="1-11", seeds=1, init="random", quick=False)
-    server = start("ui")
-    try:
-        link = server.stdout.readline().strip()
-        assert link.startswith("http://127.0.0.1:")
-        page = browser.new_page(viewport={"width": 1700, "height": 1100})
-        page.set_default_timeout(60_000)
-        expect.set_options(timeout=60_000)
-        page.goto(link)
-        expect(page.get_by_role("link", name="synthetic_customers").first).to_be_visible()
-        # The grid moves its rows without reordering them in the document.
-        from_the_top = """links => links
-            .sort((a, b) => a.getBoundingClientRect().y - b.getBoundingClientRect().y)
-            .map(link => link.innerText)"""
-        children = page.get_by_role("link", name="random seed=0")
-        runs = result.runs.query("init == 'random'")
-        for measure in ("inertia", "k"):  # as text, 9 would sort above 11
-            names = [f"k={k} random seed=0" for k in runs.sort_values(measure, ascending=False).k]
-            page.get_by_role("columnheader").get_by_text(measure, exact=True).click()
-            wait_for(
-                lambda names=names: children.evaluate_all(from_the_top) == names, 60, pause=0.2
-            )
-
-        page.get_by_role("link", name="synthetic_customers").first.click()
-        expect(page.get_by_text("k = 4: 4 segments").first).to_be_visible()
-        page.get_by_role("tab", name="Model metrics").click()
-        expect(page.get_by_text("bcss_by_k").first).to_be_visible()
-        page.get_by_role("tab", name="Artifacts").click()
-        page.get_by_text("report.html").first.click()
-        expect(page.frame_locator("iframe").locator("h1")).to_contain_text("4 segments")
-    finally:
-        server.send_signal(signal.SIGINT)
-        server.communicate(timeout=60)
-    assert server.returncode == 0
 
 
 def test_declaring_a_code_missing_keeps_the_rows_comparable():

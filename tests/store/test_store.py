@@ -3,8 +3,10 @@
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
+import psutil
 import pytest
 import sqlalchemy as sa
 from helpers import ROOT, blobs, count, execute, sql, sweep
@@ -16,6 +18,7 @@ from tracker.core.candidate import SCORES
 from tracker.core.curve import EVIDENCE
 from tracker.core.run import MEASURES, SAME_OPTIMUM
 from tracker.errors import redact
+from tracker.mirror.actions import Actions
 from tracker.store import models, schema
 from tracker.store.database import Store
 
@@ -127,7 +130,7 @@ def test_deleting_keeps_the_runs_that_another_sweep_shares(database):
     pd.testing.assert_frame_equal(tracker.load().runs, before)
     assert not report.exists()
     housekeeping.delete(wide, mlflow=False)
-    assert {count(table) for table in models.Base.metadata.tables} == {0}
+    assert [table for table in models.Base.metadata.tables if count(table)] == ["kt_tombstones"]
     assert sweep(blobs()).id == 3
 
 
@@ -179,3 +182,27 @@ def test_delete_counts_what_is_stored_now():
     result = sweep(blobs())
     result.history.runs.clear()  # as when it was loaded while the sweep was still running
     assert housekeeping.delete(result, mlflow=False) == (20, 0)
+
+
+def test_a_sweep_is_running_until_its_last_process_lets_go(database):
+    store = schema.open_store(Settings().db_url, create=True)
+    with store.running(1):
+        with store.running(1):
+            assert (store.is_running(1), store.is_running(2)) == (True, False)
+        assert store.is_running(1)
+    assert not store.is_running(1)
+
+
+@pytest.mark.parametrize("moved_there", [False, True])
+def test_no_write_ahead_log_on_a_network_drive(moved_there, home, monkeypatch):
+    def journals():
+        Actions(Settings(), lambda: None).sync(sweep(blobs(), k="2").id)
+        urls = Settings().db_url, Settings().mlflow_uri
+        return [execute("PRAGMA journal_mode", url)[0][0] for url in urls]
+
+    drives = [SimpleNamespace(mountpoint="/", fstype="ext4")]
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: drives)
+    if moved_there:
+        assert journals() == ["wal", "wal"]
+    drives.append(SimpleNamespace(mountpoint=str(home), fstype="nfs4"))
+    assert journals() == ["delete", "delete"]

@@ -1,14 +1,15 @@
-"""What MLflow's process does. It asks MLflow what it has, so the store keeps no mirror state."""
+"""What MLflow's process does. It asks MLflow what it has, so the store keeps no record of that."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tracker.core.sweep import Sweep
+from tracker.core.sweep import Analysis, Sweep
 from tracker.errors import KtrackError
-from tracker.mirror import connect, records
+from tracker.mirror import connect, description, records, registry, ui
+from tracker.mirror.artifacts import Artifacts, OutOfReach
 from tracker.mirror.records import PARENT, STATE, SWEEP_UID, Found, Transport
 from tracker.report import output
 from tracker.selection.analysis import analyse
@@ -25,6 +26,7 @@ class Synced(NamedTuple):
 class Actions:
     def __init__(self, settings: Settings, alive: Callable[[], None]) -> None:
         self.settings, self.alive = settings, alive
+        self.notes: list[str] = []  # for the user
 
     @cached_property
     def store(self) -> Store:
@@ -32,7 +34,7 @@ class Actions:
 
     @cached_property
     def mlflow(self) -> Transport:
-        return connect.connect(self.settings, self.alive)
+        return connect.connect(self.settings, self.alive, self.notes.append)
 
     def open(self) -> str:
         return self.mlflow.experiment_id
@@ -45,31 +47,54 @@ class Actions:
             sweep, due = self._lookup(sweep_id)  # it may have been sent or deleted meanwhile
             return Synced(sweep.name, self._send(sweep, finish) if due else 0)
 
-    def forget(self, uid: str) -> None:
-        """In every experiment, since the one in the settings may have changed."""
-        for parent in self.mlflow.find(SWEEP_UID, uid, everywhere=True):
-            # The report has rows in it. A logged model stays, since it may be registered.
-            self.mlflow.discard(parent.id, ["report.html", "charts"])
-            runs = [*self.mlflow.find(PARENT, parent.id, everywhere=True), parent]
+    def stop(self, sweep_id: int) -> None:
+        """Say that the sweep was stopped, and send nothing more: somebody is waiting."""
+        with self.store.mirroring(sweep_id, self.alive):
+            sweep, _ = reads.sweep_state(self.store, sweep_id)
+            if (parent := self._parent(sweep)) and not parent.deleted:
+                self._mark(sweep, [parent, *self.mlflow.find(PARENT, parent.id)])
+
+    def forget(self, uid: str) -> bool:
+        """Whether there was a copy. In any experiment, since the settings may have changed."""
+        parents = self.mlflow.find(SWEEP_UID, uid, everywhere=True)
+        for parent in parents:
+            try:
+                artifacts = self._artifacts(parent.id)
+                artifacts.erase(["report.html", "charts"])  # which have rows in them
+                has_model = any(
+                    name.startswith(registry.MODEL_PREFIX) for name in artifacts.names()
+                )
+            except OutOfReach as error:
+                self.notes.append(f"A deleted sweep's report stays in MLflow: {error}.")
+                has_model = bool(registry.versions(connect.mlflow_client(self.settings), parent.id))
+            runs = self.mlflow.find(PARENT, parent.id, everywhere=True)
+            # `mlflow gc` erases the files of deleted runs, and any registry may point to these.
+            if has_model and not parent.deleted:
+                self.mlflow.set_tags(parent.id, {"ktrack.deleted": "true"})
+                self.notes.append(f"MLflow's run {parent.id} stays, since it holds a model.")
+            else:
+                runs.append(parent)
             self.mlflow.remove(run.id for run in runs if not run.deleted)
+        return bool(parents)
 
     def prepare_ui(self) -> str:
+        """The link to the runs, which lacks its host if a server has yet to be started."""
         experiment = self.open()
-        connect.client(self.settings, self.alive).save_view()
-        return experiment
+        self.mlflow.tag_experiment(ui.VIEW_TAGS)
+        return ui.link(self.settings.mlflow_uri, experiment)
 
-    def log_model(self, sweep_id: int, k: int, folder: Path, name: str | None) -> dict[str, str]:
+    def log_model(
+        self, sweep_id: int, folder: Path, about: Mapping[str, Any], name: str | None
+    ) -> dict[str, str]:
         self.sync(sweep_id)
-        parent = self._parent(reads.sweep_state(self.store, sweep_id)[0])
-        if parent is None or parent.deleted:
-            raise KtrackError("the sweep's run was deleted there; restore it first")
-        under = f"model-k{k}"
-        self.mlflow.upload(parent.id, folder, under)
-        uris = {"model_uri": f"runs:/{parent.id}/{under}"}
-        if name:
-            version = connect.client(self.settings, self.alive).register(name, parent.id, under)
-            uris["registered_uri"] = f"models:/{name}/{version}"
-        return uris
+        with self.store.mirroring(sweep_id, self.alive):  # so that no `delete` overlooks it
+            parent = self._parent(reads.sweep_state(self.store, sweep_id)[0])
+            if parent is None or parent.deleted:
+                raise KtrackError("the sweep's run was deleted there; restore it first")
+            return registry.publish(self._artifacts(parent.id), parent.id, folder, about, name)
+
+    def _artifacts(self, run_id: str) -> Artifacts:
+        return Artifacts(self.mlflow.location(run_id), self.settings)
 
     def _lookup(self, sweep_id: int) -> tuple[Sweep, bool]:
         """The sweep, and whether MLflow may lack anything of it."""
@@ -92,20 +117,39 @@ class Actions:
 
     def _send(self, sweep: Sweep, finish: bool) -> int:
         # `sweep` was read before the runs are, so a list that lacks some is never "finished".
-        parent, write = self._parent(sweep), self.mlflow.write
-        parent_id = parent.id if parent else write([records.running_parent(sweep)], {})[0]
-        known = self._known(PARENT, parent_id) if parent else {}
+        write, finish = self.mlflow.write, finish and sweep.finished_at is not None
+        if parent := self._parent(sweep):
+            known = self._known(PARENT, parent.id)
+        else:
+            (new,), known = write([records.running_parent(sweep)], {}), {}
+            parent = Found(sweep.uid, new, "RUNNING", False)
+        if not finish:
+            self._mark(sweep, [parent])
         done = {key for key, run in known.items() if run.finished or run.deleted}
         lacking = reads.runs_of(self.store, sweep.id, lambda s: records.key(sweep, s) not in done)
-        write([records.child(sweep, run, parent_id) for run in lacking], known)
-
-        if finish and sweep.finished_at:
-            analysis = analyse(reads.history(self.store, sweep.id))
-            if output.is_wanted(sweep, self.settings):
-                self.mlflow.upload(parent_id, output.kept(analysis, self.settings).parent)
-            record = records.finished_parent(analysis, output.description(analysis))
-            state = analysis.sweep.state(len(analysis.history.decisions))
-            # The state goes last: it says that everything else is there.
-            for each in record, replace(record, metrics=[], tags={STATE: state}, dataset=None):
-                write([each], {sweep.uid: Found(sweep.uid, parent_id, False, False)})
+        write([records.child(sweep, run, parent.id) for run in lacking], known)
+        if finish:
+            self._finish(analyse(reads.history(self.store, sweep.id)), parent)
         return len(lacking)
+
+    def _mark(self, sweep: Sweep, runs: list[Found]) -> None:
+        """Unfinished runs are RUNNING while some process works on the sweep, and else KILLED."""
+        status = "RUNNING" if self.store.is_running(sweep.id) else "KILLED"
+        if ids := [r.id for r in runs if not (r.finished or r.deleted or r.status == status)]:
+            stored = reads.runs_of(self.store, sweep.id, lambda _: status == "KILLED")
+            last = max(filter(None, [sweep.created_at, *(run.created_at for run in stored)]))
+            self.mlflow.mark(ids, records.milliseconds(last) if status == "KILLED" else None)
+
+    def _finish(self, analysis: Analysis, parent: Found) -> None:
+        sweep, is_whole = analysis.sweep, True
+        if output.is_wanted(sweep, self.settings):
+            try:
+                self._artifacts(parent.id).add(output.kept(analysis, self.settings).parent)
+            except OutOfReach as error:
+                self.notes.append(f"MLflow lacks the current report of '{sweep.name}': {error}.")
+                is_whole = False
+        record = records.finished_parent(analysis)
+        described = description.tags(analysis, self.mlflow.tags(parent.id))
+        self.mlflow.write([replace(record, tags=record.tags | described)], {sweep.uid: parent})
+        if is_whole:  # the state goes last: it says that everything else is there
+            self.mlflow.set_tags(parent.id, {STATE: sweep.state(len(analysis.history.decisions))})

@@ -3,29 +3,32 @@
 MLflow has no call for many runs, and each single one costs several transactions.
 """
 
-import shutil
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import sqlalchemy as sa
 
 from tracker.core.identity import digest
-from tracker.mirror.records import RUN_KEY, STATE, Dataset, Found, Record, Transport
+from tracker.mirror.records import (
+    EXPERIMENT_TAGS,
+    RUN_KEY,
+    STATE,
+    Dataset,
+    Found,
+    Record,
+    experiment_names,
+)
 
-# The versions on which a test has shown that both transports write the same rows.
-TESTED_VERSIONS = ("3.19.",)
 _RUNS_PER_TRANSACTION = 2_500
 
 _RUN = (
     "run_uuid, name, start_time, end_time, status, artifact_uri, experiment_id, lifecycle_stage, "
     "user_id, source_type, source_name, entry_point_name, source_version"
 )
+_EXPERIMENT = "name, artifact_location, lifecycle_stage, creation_time, last_update_time"
 _METRIC = "run_uuid, key, value, timestamp, step, is_nan"
 _DATASET = (
     "dataset_uuid, experiment_id, name, digest, dataset_source_type, dataset_source, "
@@ -39,21 +42,21 @@ _PATHS = (
 )
 _ON_CONFLICT = {
     "runs": "(run_uuid) DO UPDATE SET status = excluded.status, end_time = excluded.end_time",
+    "experiment_tags": "(key, experiment_id) DO UPDATE SET value = excluded.value",
     "tags": "(key, run_uuid) DO UPDATE SET value = excluded.value",
 }
 
 
 class BulkTransport:
-    def __init__(
-        self,
-        engine: sa.Engine,
-        experiment: sa.Row[Any],
-        client: Callable[[], Transport],
-        alive: Callable[[], None],
-    ) -> None:
-        self.engine, self.client, self.alive = engine, client, alive
+    def __init__(self, engine: sa.Engine, name: str, home: str, alive: Callable[[], None]) -> None:
+        """`home` is the URI of this user's own folder for artifacts."""
+        self.engine, self.alive = engine, alive
+        experiment = self._experiment(name, home)
         self.experiment_id = str(experiment.experiment_id)
-        self.artifacts = str(experiment.artifact_location).rstrip("/")
+        self.declared = str(experiment.artifact_location).rstrip("/")
+        # Each run has its own address, so nobody needs the home of the experiment's first user.
+        is_a_home = self.declared.startswith("file:") and self.declared.endswith("/artifacts")
+        self.artifacts = home if is_a_home else self.declared
 
     def find(self, tag: str, value: str, *, everywhere: bool = False) -> list[Found]:
         query = sa.text("""
@@ -68,7 +71,7 @@ class BulkTransport:
         with self.engine.connect() as connection:
             rows = connection.execute(query, keys | {"tag": tag, "value": value, "all": everywhere})
             return [
-                Found(key, run_id, status == "FINISHED", stage == "deleted", state)
+                Found(key, run_id, status, stage == "deleted", state)
                 for key, run_id, status, stage, state in rows
             ]
 
@@ -81,32 +84,35 @@ class BulkTransport:
             self.alive()
         return ids
 
-    def upload(self, run_id: str, folder: Path, under: str | None = None) -> None:
+    def mark(self, run_ids: Iterable[str], killed_at: int | None) -> None:
+        self._update(run_ids, status="KILLED" if killed_at else "RUNNING", end_time=killed_at)
+
+    def tags(self, run_id: str) -> dict[str, str]:
+        query = sa.text("SELECT key, value FROM tags WHERE run_uuid = :id")
+        with self.engine.connect() as connection:
+            return dict(connection.execute(query, {"id": run_id}).all())
+
+    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> None:
+        with self._transaction() as connection:
+            _insert(
+                connection, "tags", "run_uuid, key, value", [(run_id, *t) for t in tags.items()]
+            )
+
+    def tag_experiment(self, tags: Mapping[str, str]) -> None:
+        with self._transaction() as connection:
+            _tag_experiment(connection, int(self.experiment_id), tags)
+
+    def location(self, run_id: str) -> str:
         query = sa.text("SELECT artifact_uri FROM runs WHERE run_uuid = :id")
         with self.engine.connect() as connection:
-            location = urlsplit(str(connection.scalar(query, {"id": run_id})))
-        if location.scheme == "file":
-            shutil.copytree(
-                folder, Path(url2pathname(location.path), under or ""), dirs_exist_ok=True
-            )
-        else:
-            self.client().upload(run_id, folder, under)
-
-    def discard(self, run_id: str, names: Iterable[str]) -> None:
-        self.client().discard(run_id, names)
+            return str(connection.scalar(query, {"id": run_id}))
 
     def remove(self, run_ids: Iterable[str]) -> None:
-        update = (
-            "UPDATE runs SET lifecycle_stage = 'deleted', deleted_time = :now WHERE run_uuid = :id"
-        )
-        if rows := [{"id": run_id, "now": int(time.time() * 1000)} for run_id in run_ids]:
-            with self._transaction() as connection:
-                connection.execute(sa.text(update), rows)
+        self._update(run_ids, lifecycle_stage="deleted", deleted_time=_now())
 
-    def follow_move(self, artifacts: str) -> None:
+    def follow_move(self) -> None:
         """MLflow stores absolute paths, which a moved or copied home would leave pointing back."""
-        old = self.artifacts
-        if old == artifacts or not (old.startswith("file:") and old.endswith("/artifacts")):
+        if self.declared == self.artifacts:
             return
         with self._transaction() as connection:
             for table, column in _PATHS:
@@ -114,13 +120,32 @@ class BulkTransport:
                     UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1)
                     WHERE substr({column} || '/', 1, length(:old) + 1) = :old || '/'
                 """
-                connection.execute(sa.text(update), {"old": old, "new": artifacts})
-        self.artifacts = artifacts
+                connection.execute(sa.text(update), {"old": self.declared, "new": self.artifacts})
+
+    def _experiment(self, stem: str, home: str) -> sa.Row[Any]:
+        query = sa.text("SELECT * FROM experiments WHERE workspace = 'default'")
+        with self.engine.connect() as connection:
+            rows = {row.name: row for row in connection.execute(query)}
+        names = experiment_names(stem)
+        name = next(n for n in names if n not in rows or rows[n].lifecycle_stage == "active")
+        if name in rows:
+            return rows[name]
+        with self._transaction() as connection:  # in which another process may have been first
+            row = name, home, "active", _now(), _now()
+            _insert(connection, "experiments", _EXPERIMENT, [row])
+            made = next(each for each in connection.execute(query) if each.name == name)
+            _tag_experiment(connection, made.experiment_id, EXPERIMENT_TAGS)
+        return made
+
+    def _update(self, run_ids: Iterable[str], **values: object) -> None:
+        changes = ", ".join(f"{column} = :{column}" for column in values)
+        if rows := [values | {"id": run_id} for run_id in run_ids]:
+            with self._transaction() as connection:
+                connection.execute(sa.text(f"UPDATE runs SET {changes} WHERE run_uuid = :id"), rows)
 
     def _new_id(self, record: Record) -> str:
-        """Derived from the record, so that writing a run twice is harmless. Beginning with the time
-        puts new rows at the end of MLflow's indexes, however many runs those hold."""
-        return f"{record.started:012x}{digest(self.experiment_id, record.key)[:20]}"
+        """Derived from the record, so that writing a run twice is harmless."""
+        return digest(self.experiment_id, record.key)[:32]
 
     @contextmanager
     def _transaction(self) -> Iterator[sa.Connection]:
@@ -165,6 +190,15 @@ class BulkTransport:
         _insert(
             connection, "inputs", columns, [(uuid.uuid4().hex, "DATASET", stored, "RUN", run_id)]
         )
+
+
+def _now() -> int:
+    return int(time.time() * 1000)
+
+
+def _tag_experiment(connection: sa.Connection, experiment: int, tags: Mapping[str, str]) -> None:
+    rows = [(experiment, *item) for item in tags.items()]
+    _insert(connection, "experiment_tags", "experiment_id, key, value", rows)
 
 
 def _insert(

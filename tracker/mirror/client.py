@@ -1,32 +1,20 @@
 """The transport for any tracking URI: MLflow's public client."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient, entities
 from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from tracker.mirror.records import (
-    EXPERIMENT_TAGS,
-    RUN_KEY,
-    STATE,
-    VIEW,
-    VIEW_STATE,
-    Found,
-    Record,
-    experiment_names,
-)
+from tracker.mirror.records import EXPERIMENT_TAGS, RUN_KEY, STATE, Found, Record, experiment_names
 
 
 class ClientTransport:
     def __init__(
-        self, uri: str, experiment: str, artifacts: str | None, alive: Callable[[], None]
+        self, client: MlflowClient, name: str, artifacts: str | None, alive: Callable[[], None]
     ) -> None:
-        self.client, self.alive = MlflowClient(uri, uri), alive
-        self.experiment_id = self._experiment(experiment, artifacts)
+        self.client, self.alive = client, alive
+        self.experiment_id = self._experiment(name, artifacts)
 
     def find(self, tag: str, value: str, *, everywhere: bool = False) -> list[Found]:
         every, ids = entities.ViewType.ALL, [self.experiment_id]
@@ -35,7 +23,7 @@ class ClientTransport:
         found = []
         for run in self._pages(self.client.search_runs, ids, f"tags.`{tag}` = '{value}'", every):
             info, tags = run.info, run.data.tags
-            state = info.status == "FINISHED", info.lifecycle_stage == "deleted", tags.get(STATE)
+            state = info.status, info.lifecycle_stage == "deleted", tags.get(STATE)
             found += [Found(tags[RUN_KEY], info.run_id, *state)] if RUN_KEY in tags else []
         return found
 
@@ -48,33 +36,31 @@ class ClientTransport:
     def write(self, records: Sequence[Record], known: Mapping[str, Found]) -> list[str]:
         return [self._write(record, known.get(record.key)) for record in records]
 
-    def upload(self, run_id: str, folder: Path, under: str | None = None) -> None:
-        self.client.log_artifacts(run_id, str(folder), under)
+    def mark(self, run_ids: Iterable[str], killed_at: int | None) -> None:
+        for run_id in run_ids:
+            if killed_at:
+                self.client.set_terminated(run_id, "KILLED", killed_at)
+            else:
+                self.client.update_run(run_id, "RUNNING")
 
-    def discard(self, run_id: str, names: Iterable[str]) -> None:
-        location = self.client.get_run(run_id).info.artifact_uri
-        artifacts = get_artifact_repository(location, self.client.tracking_uri)
-        for name in {file.path for file in artifacts.list_artifacts()}.intersection(names):
-            artifacts.delete_artifacts(name)
+    def tags(self, run_id: str) -> dict[str, str]:
+        return dict(self.client.get_run(run_id).data.tags)
+
+    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> None:
+        for key, value in tags.items():
+            self.client.set_tag(run_id, key, value, synchronous=True)
+
+    def tag_experiment(self, tags: Mapping[str, str]) -> None:
+        for key, value in tags.items():
+            self.client.set_experiment_tag(self.experiment_id, key, value)
+
+    def location(self, run_id: str) -> str:
+        return str(self.client.get_run(run_id).info.artifact_uri)
 
     def remove(self, run_ids: Iterable[str]) -> None:
         for run_id in run_ids:
             self.client.delete_run(run_id)
             self.alive()
-
-    def save_view(self) -> None:
-        tag = f"mlflow.sharedViewState.{VIEW}"
-        self.client.set_experiment_tag(self.experiment_id, tag, json.dumps(VIEW_STATE))
-
-    def register(self, name: str, run_id: str, under: str) -> str:
-        """Register the model in a run's artifacts; return its version."""
-        try:
-            self.client.create_registered_model(name)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
-        source = f"{self.client.get_run(run_id).info.artifact_uri}/{under}"
-        return str(self.client.create_model_version(name, source, run_id).version)
 
     def _write(self, record: Record, found: Found | None) -> str:
         """FINISHED is set last and so is the commit: anything before it can be repeated."""

@@ -2,30 +2,35 @@
 
 import os
 import re
-import sqlite3
-import tempfile
 from collections.abc import Callable
-from contextlib import closing, suppress
-from importlib import import_module
-from importlib.metadata import version
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from tracker.errors import KtrackError
-from tracker.mirror.bulk import TESTED_VERSIONS, BulkTransport
-from tracker.mirror.records import Transport, experiment_names
+from tracker.mirror import tables
+from tracker.mirror.bulk import BulkTransport
+from tracker.mirror.records import Transport
 from tracker.settings import Settings
-from tracker.store.engines import create_engine, exclusive, file_of, parse_url
-from tracker.system.files import replacing
+from tracker.store import locks
+from tracker.store.engines import create_engine, file_of, parse_url, set_journal
 
 if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
     from tracker.mirror.client import ClientTransport
 
 
 def is_database(uri: str) -> bool:
     return uri.startswith(("sqlite", "postgres"))
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http:", "https:"))
+
+
+def is_databricks(uri: str) -> bool:
+    return uri.partition(":")[0] == "databricks"
 
 
 def environment() -> dict[str, str]:
@@ -44,99 +49,82 @@ def require_apart(settings: Settings) -> None:
             )
 
 
-def client(
-    settings: Settings, alive: Callable[[], None], uri: str | None = None
-) -> ClientTransport:
-    from tracker.mirror.client import ClientTransport
-
-    uri = uri or settings.mlflow_uri
+def for_mlflow(uri: str, setting: str = "MLFLOW_TRACKING_URI") -> str:
+    """The URI as MLflow needs it: a database with the driver that ktrack installs."""
     if re.match(r"https?://[^/?#]*[/?#].*@", uri):  # part of a password would be taken for the host
-        raise KtrackError(
-            "write any / ? # or @ in MLFLOW_TRACKING_URI's password as %2F %3F %23 %40"
-        )
-    if not is_database(uri):  # a server decides for itself where artifacts go
-        return ClientTransport(uri, settings.experiment, None, alive)
-    return ClientTransport(
-        database_uri(uri), settings.experiment, settings.artifacts.as_uri(), alive
-    )
-
-
-def database_uri(uri: str) -> str:
-    """The URI with the driver that ktrack installs."""
-    url = parse_url(uri, "MLFLOW_TRACKING_URI")
+        raise KtrackError(f"write any / ? # or @ in {setting}'s password as %2F %3F %23 %40")
+    if not is_database(uri):
+        return uri
+    url = parse_url(uri, setting)
     return url.render_as_string(hide_password=False) if not file_of(url) or "~" in uri else uri
 
 
-def preload(settings: Settings) -> None:
-    """Import MLflow now if it looks like being needed, but touch nothing yet."""
-    uri = settings.mlflow_uri
-    with suppress(KtrackError):  # `connect` will say what is wrong with the URI
-        if not is_database(uri) or _is_new_file(_engine(settings)):
-            import_module("tracker.mirror.client")
+def mlflow_client(settings: Settings) -> MlflowClient:
+    from mlflow import MlflowClient
+
+    registry = settings.registry_uri and for_mlflow(settings.registry_uri, "MLFLOW_REGISTRY_URI")
+    return MlflowClient(for_mlflow(settings.mlflow_uri), registry)
 
 
-def connect(settings: Settings, alive: Callable[[], None]) -> Transport:
+def client(settings: Settings, alive: Callable[[], None]) -> ClientTransport:
+    from tracker.mirror.client import ClientTransport
+
+    uri, name = settings.mlflow_uri, settings.experiment
+    if is_databricks(uri) and not name.startswith("/"):  # its experiments are workspace paths
+        name = f"/Shared/{name}"
+    # A server or a file store decides for itself where artifacts go.
+    artifacts = settings.artifacts.as_uri() if is_database(uri) else None
+    return ClientTransport(mlflow_client(settings), name, artifacts, alive)
+
+
+def connect(
+    settings: Settings, alive: Callable[[], None], note: Callable[[str], None]
+) -> Transport:
     if not is_database(settings.mlflow_uri):
         return client(settings, alive)
     engine = _engine(settings)
-    if (experiment := _experiment(engine, settings.experiment)) is None:
-        with exclusive(engine, "create", alive):
-            if _experiment(engine, settings.experiment) is None:
-                _create(engine, settings, alive)
-        experiment = _experiment(engine, settings.experiment)
-    if experiment is None or not version("mlflow").startswith(TESTED_VERSIONS):
-        return client(settings, alive)
-    transport = BulkTransport(engine, experiment, lambda: client(settings, alive), alive)
-    if engine.url.database == (settings.home / "mlflow.db").as_posix():
-        transport.follow_move(settings.artifacts.as_uri())
+    _create_file(engine, alive)
+    if tables.revision(engine) != tables.REVISION:
+        with locks.hold(engine, "create", alive):
+            if tables.revision(engine) != tables.REVISION:
+                slow = client(settings, alive)  # which makes any tables that are missing
+                if (found := tables.revision(engine)) != tables.REVISION:
+                    note(
+                        f"Writing to MLflow run by run, which is slow: its database has schema "
+                        f"{found}, and this ktrack writes only {tables.REVISION} in bulk."
+                    )
+                    return slow
+    return _bulk(engine, settings, alive)
+
+
+def nearby(settings: Settings) -> Transport:
+    """The transport to an SQLite file, if it needs neither MLflow, the network nor much waiting."""
+    engine = _engine(settings, patience=1)
+    if tables.is_installed():
+        _create_file(engine, lambda: None)
+        if tables.revision(engine) == tables.REVISION:
+            transport = _bulk(engine, settings, lambda: None)
+            if transport.artifacts.startswith("file:"):
+                return transport
+    raise KtrackError("this takes MLflow's own process")
+
+
+def _create_file(engine: sa.Engine, alive: Callable[[], None]) -> None:
+    if (file := file_of(engine.url)) and not file.exists():
+        with locks.hold(engine, "create", alive):
+            if not file.exists():
+                tables.create(file, alive)
+
+
+def _bulk(engine: sa.Engine, settings: Settings, alive: Callable[[], None]) -> BulkTransport:
+    transport = BulkTransport(engine, settings.experiment, settings.artifacts.as_uri(), alive)
+    if file := file_of(engine.url):
+        with engine.connect() as connection:
+            set_journal(connection)
+        if file == settings.home / "mlflow.db":
+            transport.follow_move()
     return transport
 
 
-def _engine(settings: Settings) -> sa.Engine:
-    return create_engine(parse_url(settings.mlflow_uri, "MLFLOW_TRACKING_URI"))
-
-
-def _is_new_file(engine: sa.Engine) -> bool:
-    return engine.name == "sqlite" and not Path(str(engine.url.database)).exists()
-
-
-def _experiment(engine: sa.Engine, stem: str) -> sa.Row[Any] | None:
-    """The experiment to write to, unless it has yet to be created."""
-    if _is_new_file(engine):
-        return None
-    with engine.connect() as connection:
-        if not sa.inspect(connection).has_table("experiments"):
-            return None
-        rows = connection.execute(sa.text("SELECT * FROM experiments")).all()
-    by_name = {row.name: row for row in rows if getattr(row, "workspace", "default") == "default"}
-    found = (by_name.get(name) for name in experiment_names(stem))
-    return next(row for row in found if row is None or row.lifecycle_stage == "active")
-
-
-def _create(engine: sa.Engine, settings: Settings, alive: Callable[[], None]) -> None:
-    """MLflow's own client makes the tables and the experiment."""
-    if not _is_new_file(engine):
-        client(settings, alive)
-        return
-    # A kill halfway through MLflow's migrations leaves an SQLite file that it cannot open again,
-    # so they run on a scratch file, and the store appears whole.
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder, "mlflow.db")
-        sa.event.listen(sa.Engine, "connect", _configure_scratch)
-        try:
-            client(settings, alive, f"sqlite:///{scratch}")
-        finally:
-            sa.event.remove(sa.Engine, "connect", _configure_scratch)
-        with (
-            replacing(Path(str(engine.url.database))) as draft,
-            closing(sqlite3.connect(scratch)) as source,
-            closing(sqlite3.connect(draft)) as copy,
-        ):
-            source.backup(copy)
-            copy.execute("PRAGMA journal_mode = WAL")
-
-
-def _configure_scratch(connection: sqlite3.Connection, _: object) -> None:
-    """It need not survive a power cut. The store inherits its pages; large ones fill faster."""
-    pragmas = ("page_size = 16384", "synchronous = OFF", "journal_mode = MEMORY")
-    connection.executescript("".join(f"PRAGMA {pragma};" for pragma in pragmas))
+def _engine(settings: Settings, patience: int = 120) -> sa.Engine:
+    return create_engine(parse_url(settings.mlflow_uri, "MLFLOW_TRACKING_URI"), patience=patience)

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from tracker.core.candidate import Candidate
@@ -19,21 +18,9 @@ SWEEP_UID, RUN_KEY, STATE = "ktrack.sweep_uid", "ktrack.run_key", "ktrack.state"
 PARENT = "mlflow.parentRunId"
 # Without this, the UI shows an experiment in its view for language models.
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
-# The UI's saved view that `ktrack ui` links to. It loads 100 runs at a time, so sorting by a metric
-# that only parents have keeps one sweep's children from hiding all other sweeps.
-VIEW = "ktrack"
-VIEW_STATE = {
-    "orderByKey": "metrics.`sweep_id`",
-    "orderByAsc": False,
-    "selectedColumns": [
-        *(f"metrics.`{name}`" for name in ("k", "inertia", "silhouette")),
-        *(f"params.`{name}`" for name in ("init", "seed")),
-        *(f"tags.`{name}`" for name in ("ktrack.sweep", "verdict.structure")),
-    ],
-}
 _RESERVED = r"(mlflow|ktrack|verdict|criterion|chosen)\b"
 # What MLflow accepts.
-_LONGEST_PARAM, _LONGEST_TAG = 6_000, 5_000
+_LONGEST_PARAM, LONGEST_TAG, _LONGEST_NAME = 6_000, 8_000, 250
 _CURVES = "inertia", "bcss", "explained", "silhouette", "calinski_harabasz", "davies_bouldin", "bic"
 # k is a metric too, because MLflow sorts params as text.
 _CHILD_METRICS = ("k", *MEASURES)
@@ -54,9 +41,13 @@ class Found(NamedTuple):
 
     key: str
     id: str
-    finished: bool
+    status: str
     deleted: bool
     state: str | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.status == "FINISHED"
 
 
 @dataclass(frozen=True)
@@ -82,11 +73,17 @@ class Transport(Protocol):
     def write(self, records: Sequence[Record], known: Mapping[str, Found]) -> list[str]:
         """Create each run, or complete it if it is `known`. Returns their ids."""
 
-    def upload(self, run_id: str, folder: Path, under: str | None = None) -> None:
-        """Add a folder's files to a run's artifacts."""
+    def mark(self, run_ids: Iterable[str], killed_at: int | None) -> None:
+        """Call unfinished runs KILLED or, without a time, RUNNING."""
 
-    def discard(self, run_id: str, names: Iterable[str]) -> None:
-        """Erase these files and folders among a run's artifacts."""
+    def tags(self, run_id: str) -> dict[str, str]: ...
+
+    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> None: ...
+
+    def tag_experiment(self, tags: Mapping[str, str]) -> None: ...
+
+    def location(self, run_id: str) -> str:
+        """The URI of a run's artifacts."""
 
     def remove(self, run_ids: Iterable[str]) -> None:
         """Delete runs as MLflow does: into its bin, until `mlflow gc`."""
@@ -102,10 +99,11 @@ def key(sweep: Sweep, start: Start) -> str:
 
 
 def child(sweep: Sweep, run: Run, parent_id: str) -> Record:
-    own, ended = key(sweep, run.start), _milliseconds(run.created_at or sweep.created_at)
+    own, ended = key(sweep, run.start), milliseconds(run.created_at or sweep.created_at)
+    start = f"k={run.k} {run.init} seed={run.seed} · "
     return Record(
         own,
-        f"k={run.k} {run.init} seed={run.seed}",
+        (start + sweep.name)[:_LONGEST_NAME],
         ended - int(run.seconds * 1000),
         ended,
         {"k": str(run.k), "init": run.init, "seed": str(run.seed), "dataset": sweep.dataset},
@@ -130,7 +128,7 @@ def running_parent(sweep: Sweep) -> Record:
     return Record(
         sweep.uid,
         sweep.name,
-        _milliseconds(sweep.created_at),
+        milliseconds(sweep.created_at),
         None,
         {name: str(value)[:_LONGEST_PARAM] for name, value in params.items()},
         {SWEEP_UID: sweep.uid, RUN_KEY: sweep.uid, "ktrack.sweep": sweep.name},
@@ -139,11 +137,10 @@ def running_parent(sweep: Sweep) -> Record:
     )
 
 
-def finished_parent(analysis: Analysis, description: str) -> Record:
+def finished_parent(analysis: Analysis) -> Record:
     history, verdict, sweep = analysis.history, analysis.verdict, analysis.sweep
     base, best = running_parent(sweep), history.curve[verdict.k]
     tags = {
-        "mlflow.note.content": description,
         "ktrack.command": sweep.command,
         "ktrack.note": sweep.note or "",
         "ktrack.fingerprint": sweep.fingerprint,
@@ -171,8 +168,8 @@ def finished_parent(analysis: Analysis, description: str) -> Record:
         tags["verdict.recipe"] = analysis.recipe_reason
     # A user's tag never takes the place of one that ktrack or MLflow relies on.
     own = {f"tag.{key}" if re.match(_RESERVED, key) else key: v for key, v in sweep.tags.items()}
-    texts = own | base.tags | {name: str(v)[:_LONGEST_TAG] for name, v in tags.items() if v != ""}
-    ended = _milliseconds(sweep.finished_at or sweep.created_at)
+    texts = own | base.tags | {name: str(v)[:LONGEST_TAG] for name, v in tags.items() if v != ""}
+    ended = milliseconds(sweep.finished_at or sweep.created_at)
     return replace(base, ended=ended, tags=texts, metrics=metrics)
 
 
@@ -185,5 +182,5 @@ def _metrics(
     ]
 
 
-def _milliseconds(time: datetime) -> int:
+def milliseconds(time: datetime) -> int:
     return int(time.timestamp() * 1000)

@@ -108,7 +108,9 @@ def _numbers(codes: list[float]) -> Pipeline:
         for a, b in swaps
     )
     finite = function(np.nan_to_num, nan=np.nan, posinf=np.nan, neginf=np.nan)
-    return make_pipeline(function(methodcaller("astype", "float64")), finite, *blank)
+    # MLflow's check of the signature turns nullable columns into objects, with pd.NA among them.
+    gaps = function(pd.DataFrame), function(methodcaller("fillna", np.nan))
+    return make_pipeline(*gaps, function(methodcaller("astype", "float64")), finite, *blank)
 
 
 def _mostly_missing(recipe: Recipe) -> Pipeline:

@@ -7,7 +7,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 import sqlalchemy as sa
 
 from tracker.errors import KtrackError, first_line
-from tracker.store.engines import create_engine, exclusive, file_of, is_read_only, parse_url
+from tracker.store import locks
+from tracker.store.engines import create_engine, file_of, is_read_only, parse_url
 
 _WRITE_LOCK = zlib.crc32(b"ktrack")
 
@@ -45,17 +46,27 @@ class Store:
             connection.commit()
 
     @contextmanager
-    def exclusive(self, name: str, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
+    def lock(
+        self, name: str, waiting: Callable[[], None] = lambda: None, *, shared: bool = False
+    ) -> Iterator[None]:
         with ExitStack() as stack:
             with self._explaining():
-                stack.enter_context(exclusive(self.engine, name, waiting))
+                stack.enter_context(locks.hold(self.engine, name, waiting, shared=shared))
             yield
+
+    def running(self, sweep_id: int) -> AbstractContextManager[None]:
+        """Held by every process that works on the sweep."""
+        return self.lock(f"run-{sweep_id}", shared=True)
+
+    def is_running(self, sweep_id: int) -> bool:
+        with self._explaining():
+            return locks.is_held(self.engine, f"run-{sweep_id}")
 
     def mirroring(
         self, sweep_id: int, waiting: Callable[[], None] = lambda: None
     ) -> AbstractContextManager[None]:
         """While this is held, nobody else changes MLflow's copy of the sweep."""
-        return self.exclusive(f"sync/{sweep_id}", waiting)
+        return self.lock(f"sync/{sweep_id}", waiting)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

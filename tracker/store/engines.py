@@ -1,12 +1,9 @@
-"""SQLAlchemy engines that fail fast and keep passwords to themselves, and locks on them."""
+"""SQLAlchemy engines that fail fast and keep passwords to themselves."""
 
 import logging
 import os
 import sqlite3
-import time
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +15,14 @@ from tracker.system.files import user_path
 
 # psycopg logs the errors that it then raises, and Python would print both.
 logging.getLogger("psycopg").addHandler(logging.NullHandler())
+
+# How the names of file systems begin whose files other machines may have open.
+_NETWORK = (
+    *("nfs", "cifs", "smb", "afp", "afs", "webdav", "davfs", "fuse."),
+    *("ceph", "gluster", "lustre", "gpfs", "beegfs", "9p", "virtiofs", "vboxsf"),
+)
+# Behind a pooler, the next transaction may be in a session that lacks the prepared statement.
+UNPREPARED = {"prepare_threshold": None}
 
 
 def parse_url(text: str, setting: str) -> sa.URL:
@@ -49,10 +54,10 @@ def is_read_only(file: Path | None) -> bool:
     return not all(os.access(place, os.W_OK) for place in places)
 
 
-def create_engine(url: sa.URL, *, in_memory: bool = False) -> sa.Engine:
+def create_engine(url: sa.URL, *, in_memory: bool = False, patience: int = 120) -> sa.Engine:
     """Without a pool, so that no idle connection goes stale or outlives its use.
 
-    `in_memory` works on a copy of an SQLite file.
+    `in_memory` works on a copy of an SQLite file; `patience` is its seconds of waiting for a lock.
     """
     options: dict[str, Any] = {
         "poolclass": sa.StaticPool if in_memory else sa.NullPool,
@@ -61,13 +66,13 @@ def create_engine(url: sa.URL, *, in_memory: bool = False) -> sa.Engine:
     if (file := file_of(url)) is None:
         limits = {"connect_timeout": 4, "tcp_user_timeout": 20_000, "keepalives_idle": 10}
         unset = {name: value for name, value in limits.items() if name not in url.query}
-        return sa.create_engine(url, connect_args=unset, **options)
+        return sa.create_engine(url, connect_args=unset | UNPREPARED, **options)
 
     def connect() -> sqlite3.Connection:
         uri = file.resolve().as_uri()
         if is_read_only(file):  # even reading would create the log's files, if they are not there
             uri += "?mode=ro" if Path(f"{file}-wal").exists() else "?immutable=1"
-        connection = sqlite3.connect(uri, uri=True, timeout=120)
+        connection = sqlite3.connect(uri, uri=True, timeout=patience)
         if in_memory:
             with closing(connection) as original:
                 original.backup(connection := sqlite3.connect(":memory:", check_same_thread=False))
@@ -79,25 +84,21 @@ def create_engine(url: sa.URL, *, in_memory: bool = False) -> sa.Engine:
     return sa.create_engine(url, creator=connect, **options)
 
 
-@contextmanager
-def exclusive(engine: sa.Engine, name: str, waiting: Callable[[], None]) -> Iterator[None]:
-    """A lock among all users of a database, which ends with its process if that is killed."""
-    if engine.name == "sqlite":
-        from filelock import FileLock, Timeout
+def set_journal(connection: sa.Connection, *, new: bool = False) -> None:
+    """A new SQLite file gets the write-ahead log, so that readers hold up no writer. The log needs
+    memory that all users share, so a file on a network drive does without, also if moved there."""
+    file = file_of(connection.engine.url)
+    if file and not is_read_only(file):
+        if _is_on_network(file.resolve()):
+            connection.exec_driver_sql("PRAGMA journal_mode = DELETE")
+        elif new:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
 
-        lock = FileLock(f"{engine.url.database}.{name.partition('/')[0]}.lock")
-        while not lock.is_locked:
-            waiting()
-            with suppress(Timeout):
-                lock.acquire(timeout=0.5)
-        try:
-            yield
-        finally:
-            lock.release()
-        return
-    attempt = sa.select(sa.func.pg_try_advisory_lock(zlib.crc32(f"ktrack/{name}".encode())))
-    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        while not connection.scalar(attempt):
-            waiting()
-            time.sleep(0.1)
-        yield
+
+def _is_on_network(file: Path) -> bool:
+    import psutil
+
+    kinds = {Path(each.mountpoint): each.fstype for each in psutil.disk_partitions(all=True)}
+    kind = next((kinds[folder] for folder in file.parents if folder in kinds), "")
+    # Windows resolves a mapped drive to its share.
+    return file.drive.startswith("\\\\") or kind.startswith(_NETWORK)

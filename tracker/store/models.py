@@ -276,6 +276,13 @@ class Decisions(Base):
     decided_at: Mapped[datetime] = _column("When")
 
 
+class Tombstones(Base):
+    """A sweep that was deleted without MLflow, until `ktrack sync` has removed its copy there."""
+
+    __tablename__ = "kt_tombstones"
+    uid: Mapped[str] = _key("As it was in kt_sweeps")
+
+
 _add_measures(Runs, MEASURES)
 _add_measures(Evidence, EVIDENCE)
 _add_measures(Candidates, SCORES)

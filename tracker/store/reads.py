@@ -69,6 +69,11 @@ def swept_from(store: Store, source: str) -> str | None:
         return connection.scalar(sa.select(Sweeps.name).filter_by(source=source).limit(1))
 
 
+def tombstones(store: Store) -> list[str]:
+    with store.reading() as connection:
+        return list(connection.scalars(sa.select(models.Tombstones.uid)))
+
+
 def sweep_state(store: Store, sweep_id: int) -> tuple[Sweep, int]:
     """A sweep, and its number of decisions."""
     count = sa.select(sa.func.count()).where(Decisions.sweep_id == sweep_id)

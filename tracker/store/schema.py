@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from tracker.errors import KtrackError
 from tracker.store.database import Store
-from tracker.store.engines import create_engine
+from tracker.store.engines import create_engine, set_journal
 
 VERSION_TABLE = "ktrack_version"
 
@@ -35,6 +35,9 @@ def open_store(url: str, *, create: bool = False) -> Store:
             connection.exec_driver_sql("PRAGMA query_only = ON")
     elif current != known[-1]:
         upgrade(store)
+    elif store.file:
+        with store.connection() as connection:
+            set_journal(connection)
     return store
 
 
@@ -63,10 +66,9 @@ def revision(store: Store) -> str | None:
 
 
 def upgrade(store: Store) -> None:
-    with store.exclusive("upgrade"):
-        if store.file:
-            with store.connection() as connection:
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+    with store.lock("upgrade"):
+        with store.connection() as connection:
+            set_journal(connection, new=True)
         _migrate(store)
 
 

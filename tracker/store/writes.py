@@ -115,17 +115,24 @@ def add_decision(
         connection.execute(row.values(decided_at=datetime.now(UTC)))
 
 
-def delete_sweep(store: Store, sweep_id: int) -> Deleted:
+def delete_sweep(store: Store, sweep_id: int, *, tombstone: bool) -> Deleted:
     """Delete a sweep and the runs that no other sweep has."""
     count = sa.select(sa.func.count()).where(SweepRuns.sweep_id == sweep_id)
     with store.writing() as connection:
         dataset_id, total = _require(connection, sweep_id), connection.execute(count).scalar_one()
-        connection.execute(sa.delete(Sweeps).filter_by(id=sweep_id))
+        uid = connection.scalar(sa.delete(Sweeps).filter_by(id=sweep_id).returning(Sweeps.uid))
+        if tombstone:
+            connection.execute(sa.insert(models.Tombstones).values(uid=uid))
         unshared = ~sa.exists().where(SweepRuns.run_id == Runs.id)
         gone = connection.execute(sa.delete(Runs).filter_by(dataset_id=dataset_id).where(unshared))
         unused = ~sa.exists().where(Sweeps.dataset_id == dataset_id)
         connection.execute(sa.delete(Datasets).filter_by(id=dataset_id).where(unused))
         return Deleted(gone.rowcount, total - gone.rowcount)
+
+
+def drop_tombstone(store: Store, uid: str) -> None:
+    with store.writing() as connection:
+        connection.execute(sa.delete(models.Tombstones).filter_by(uid=uid))
 
 
 def _follows(sweep: Sweep, plan: Plan) -> bool:

@@ -30,9 +30,13 @@ _SAMPLE_CELLS, _FEWEST_ROWS, _MOST_ROWS, _ROWS_PER_CLUSTER = 320_000, 8_000, 20_
 # A matrix of up to this many cells stays in memory between passes.
 _KEPT_CELLS = 50_000_000
 # Polishing ends when a pass gains under this share of the inertia,
-_TOLERANCE = 1e-4
+TOLERANCE = 1e-4
 # or when its passes have read so many cells. Cells, not seconds, so that machines agree.
 _POLISHED_CELLS, _FEWEST_MOVES, _MOST_MOVES = 1.5e9, 2, 40
+
+
+def sample_size(width: int, k: int) -> int:
+    return max(min(_SAMPLE_CELLS // width, _MOST_ROWS), _FEWEST_ROWS, _ROWS_PER_CLUSTER * k)
 
 
 class Big:
@@ -61,8 +65,7 @@ class Big:
             replace(self.reader, recipe=recipe, origin=uniform.origin),
         )
 
-        wanted = min(max(_SAMPLE_CELLS // uniform.width, _FEWEST_ROWS), _MOST_ROWS)
-        wanted = max(wanted, _ROWS_PER_CLUSTER * max(options.k or [0]))
+        wanted = sample_size(uniform.width, max(options.k or [0]))
         # Rows that are left out, as the pilot's were, must not thin the sample.
         self.chance = min(wanted / pieces.rows * (1 + pilot.left_out.total() / len(pilot)), 0.5)
         self.cells = pieces.rows * uniform.width
@@ -101,9 +104,7 @@ class Big:
 
         count = itertools.count(1)
         affordable = min(max(int(_POLISHED_CELLS / self.cells), _FEWEST_MOVES), _MOST_MOVES)
-        settled = passes.settle(
-            starts, one_pass, min(affordable, self.options.max_iter), _TOLERANCE
-        )
+        settled = passes.settle(starts, one_pass, min(affordable, self.options.max_iter), TOLERANCE)
         self.census.kept.clear()
         return [each.fit(Start(len(each.centers), REFINED, 0), self.total) for each in settled]
 
