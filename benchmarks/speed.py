@@ -7,6 +7,7 @@ FOLDER adds your own CSV files to the comparison of fits.
 
 import argparse
 import os
+import shlex
 import sys
 from contextlib import contextmanager
 from functools import partial
@@ -14,8 +15,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-import pyarrow.parquet
-from timing import KTRACK, as_arrow, csv, fresh, process, quickest, show, table, timed
+from timing import KTRACK, csv, fresh, process, quickest, show, table, timed
 
 import tracker
 from tracker.core.run import INITS, FitSettings, Start
@@ -33,27 +33,25 @@ def new_sweep(*arguments):
         return process(KTRACK, "run", *arguments)
 
 
-def whole(_):
+def whole(arguments):
     for shape, seeds, peers in [
         ((300, 4, 3), 10, ["plain"]),
-        ((11_000, 14, 5), 10, ["plain", "expert"]),
+        ((11_000, 14, 5), 10, ["plain", "expert"][: 1 + arguments.expert]),
         ((400_000, 20, 6), 3, ["plain"]),
     ]:
         path = csv(*shape)
-        ours = new_sweep(path, "--quick", "--k", "1-12", "--seeds", seeds)
+        ours = new_sweep(path, "--quick", "--algorithm", "lloyd", "--k", "1-12", "--seeds", seeds)
+        default = new_sweep(path, "--seeds", seeds)
         work = f"`run --quick`, {shape[0]:,} × {shape[1]}, {24 * seeds} runs"
         for peer in peers:
             with fresh():
                 theirs = process(PYTHON, SCRIPTS, peer, path, seeds)
             memory = f"{ours.megabytes:,.0f} MB against {theirs.megabytes:,.0f}"
             show(work, ours.seconds, f"{peer} script", theirs.seconds, memory)
-
-
-def full(_):
-    for shape in [(300, 4, 3), (2_000, 768, 8), (11_000, 14, 1), (6_000, 2, 40), (200_000, 20, 6)]:
-        quick, default = (new_sweep(csv(*shape), *flag).seconds for flag in (["--quick"], []))
-        work = f"Full analysis, {shape[0]:,} × {shape[1]}, {shape[2]} clusters"
-        show(work, default, note=f"{default / quick:.1f}× the time of `--quick`")
+            memory = f"{default.megabytes:,.0f} MB"
+            show(
+                "The default `run` on it", default.seconds, f"{peer} script", theirs.seconds, memory
+            )
 
 
 def our_fits(matrix, starts, workers=CORES):
@@ -216,7 +214,7 @@ from tracker.data.prepare import fit_recipe, prepare, usable_part
 from tracker.data.roles import read_table
 from tracker.data.sources import open_source
 from tracker.core.options import Options
-table = usable_part(read_table(open_source("{}", Options()), Options()))
+table = usable_part(read_table(open_source("{path}", Options()), Options()))
 prepare(table, fit_recipe(table, "standard"))
 """
 THEIR_PREPARATION = """
@@ -224,14 +222,14 @@ import pandas as pd
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit_transform(pd.read_csv("{}"))
+make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit_transform({read})
 """
 THEIR_PREDICTION = """
 import joblib, pandas as pd
-table = pd.read_csv("{}")
+table = {read}
 distances = joblib.load("model.joblib").transform(table)
 table["segment"], table["distance"] = distances.argmin(axis=1), distances.min(axis=1)
-table.assign(outlier=table.distance > 5).to_csv("theirs.csv", index=False)
+table.assign(outlier=table.distance > 5).to_{written}("theirs", index=False)
 """
 
 
@@ -243,32 +241,53 @@ def tables(_):
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    def compare(work, ours, theirs):
-        memory = f"{ours.megabytes:,.0f} MB against {theirs.megabytes:,.0f}; the matrix is 128"
-        show(
-            f"{work}, 1,000,000 × 16",
-            ours.seconds,
-            "pandas and scikit-learn",
-            theirs.seconds,
-            memory,
-        )
+    def compare(work, ours, program, **names):
+        theirs = process(PYTHON, "-c", program.format(**names))
+        memory = f"{ours.megabytes:,.0f} MB against {theirs.megabytes:,.0f}"
+        show(work, ours.seconds, "pandas and scikit-learn", theirs.seconds, memory)
 
     with fresh():
-        path = csv(1_000_000, 16, 5)
-        programs = (program.format(path) for program in (OUR_PREPARATION, THEIR_PREPARATION))
-        compare("CSV to matrix", *(process(PYTHON, "-c", program) for program in programs))
-        sweep = process(KTRACK, "run", path, "--seeds", 1, "--no-mlflow")
-        show("`run --seeds 1`, 1,000,000 × 16", sweep.seconds, note=f"{sweep.megabytes:,.0f} MB")
+        frame = pd.read_csv(csv(1_000_000, 16, 5).rename("t.csv"))
+        frame.to_parquet("t.parquet")
+        frame.to_json("t.jsonl", orient="records", lines=True)
+        sweep = process(KTRACK, "run", "t.csv")
+        show("`run`, 1,000,000 × 16 in CSV", sweep.seconds, note=f"{sweep.megabytes:,.0f} MB")
         steps = SimpleImputer(strategy="median"), StandardScaler(), KMeans(5)
-        joblib.dump(make_pipeline(*steps).fit(pd.read_csv(path, nrows=10_000)), "model.joblib")
-        ours = process(KTRACK, "predict", 1, path, "-o", "ours.csv")
-        compare("`predict`", ours, process(PYTHON, "-c", THEIR_PREDICTION.format(path)))
-        seconds = quickest(KTRACK, "report", "-o", "r.html").seconds
-        show(
-            "`report` of that sweep",
-            seconds,
-            note=f"{Path('r.html').stat().st_size / 1e6:.1f} MB file",
-        )
+        joblib.dump(make_pipeline(*steps).fit(frame[:10_000]), "model.joblib")
+        for path, read, written in [
+            ("t.csv", "pd.read_csv('t.csv')", "csv"),
+            ("t.parquet", "pd.read_parquet('t.parquet')", "parquet"),
+            ("t.jsonl", "pd.read_json('t.jsonl', lines=True)", "parquet"),
+        ]:
+            ours = process(PYTHON, "-c", OUR_PREPARATION.format(path=path))
+            compare(f"{path} to a matrix", ours, THEIR_PREPARATION, read=read)
+            ours = process(KTRACK, "predict", 1, path, "-o", f"ours.{written}")
+            compare(f"`predict` on {path}", ours, THEIR_PREDICTION, read=read, written=written)
+
+
+def daily(_):
+    """The commands of docs/daily.md, on a small table and on a long one."""
+    import pandas as pd
+
+    for rows in (2_000, 1_000_000):
+        with fresh():
+            frame = pd.DataFrame(table(rows, 8, 4), columns=list("abcdefgh"))
+            frame = frame.assign(id=range(rows), churn=frame.a > 1)
+            frame.to_parquet("old.parquet")
+            frame.assign(b=frame.b + 0.3)[rows // 50 :].to_parquet("new.parquet")
+            query = "SELECT *, a * b AS product FROM t WHERE c > -2"
+            for work, command in {
+                "`run --outcome`": "run old.parquet --outcome churn --name first",
+                "`run --align`": "run new.parquet --align first --quick",
+                "`run --query`": f"run old.parquet --quick --query '{query}'",
+                "`predict` into SQLite": "predict first old.parquet -o s.db --into t",
+                "`predict` from SQLite into DuckDB": "predict first s.db -o d.duckdb --into t",
+                "`run` on DuckDB": "run d.duckdb --quick --features a,b,c",
+                "`moves`": "moves first old.parquet new.parquet -o moves.parquet",
+                "`export` as SQL": "export first -o model.sql --dialect duckdb --table t",
+            }.items():
+                show(f"{work}, {rows:,} × 8", process(KTRACK, *shlex.split(command)).seconds)
+            show(f"`AutoKMeans.fit`, {rows:,} × 8", timed(tracker.AutoKMeans().fit, frame)[0])
 
 
 def everyday(_):
@@ -276,6 +295,8 @@ def everyday(_):
         path = csv(11_000, 14, 5)
         first = process(KTRACK, "run", path, NUMBA_CACHE_DIR=str(Path("empty").resolve()))
         show("First `run` after installing, 11,000 × 14", first.seconds, note="compiles")
+        later = new_sweep(path)
+        show("A later `run` in a new folder", later.seconds, "the first", first.seconds)
         show("The same `run` again, unchanged", process(KTRACK, "run", path).seconds)
         run = partial(tracker.run, progress=False, quick=True)
         run(table(500, 3, 3))
@@ -301,30 +322,18 @@ def growth(_):
                 process(KTRACK, "sync")
                 for command in ("list", "select", "sync"):
                     show(f"`{command}`, store of {seed} sweeps", quickest(KTRACK, command).seconds)
-    for rows in (1_000_000, 10_000_000):
-        with fresh():
-            pyarrow.parquet.write_table(
-                as_arrow(table(rows, 16, 5)), "t.parquet", use_dictionary=False
-            )
-            options = "--algorithm", "minibatch", "--k", "2-7", "--seeds", 1
-            cost = process(KTRACK, "run", "t.parquet", *options)
-            memory = f"{cost.megabytes:,.0f} MB; the matrix is {rows * 128 / 1e6:,.0f}"
-            show(
-                f"`run --algorithm minibatch`, {rows:,} × 16 from Parquet",
-                cost.seconds,
-                note=memory,
-            )
 
 
 PARTS = {
     part.__name__: part
-    for part in (whole, full, fits, silhouettes, store, tables, everyday, growth)
+    for part in (whole, fits, silhouettes, store, tables, daily, everyday, growth)
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
     parser.add_argument("--tables", type=lambda text: Path(text).resolve())
+    parser.add_argument("--expert", action="store_true", help="Also time the expert's script.")
     arguments = parser.parse_args()
     for name in ("KTRACK_HOME", "KTRACK_DB_URL", "MLFLOW_TRACKING_URI"):
         os.environ.pop(name, None)

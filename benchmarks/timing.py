@@ -60,7 +60,7 @@ def process(*command, **environment):
         while child.poll() is None:
             with suppress(psutil.Error):
                 if polls % 25 == 0:
-                    family = [child, *child.children()]
+                    family = [child, *child.children(recursive=True)]
                 peak = max(peak, sum(each.memory_info().rss for each in family))
             polls += 1
             time.sleep(0.01)

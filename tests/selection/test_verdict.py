@@ -87,7 +87,7 @@ def segments(k, shares, stabilities):
 
 def test_a_lumpy_table_is_weak_without_valleys_and_follows_the_votes():
     points = curve(SMOOTH, agreement=[0, 0.3, 0.4, 0.5, 0.7, 0.6, 0.5])
-    found = verdict(points, survey=Survey([], 8.0, distilled=True))
+    found = verdict(points, survey=Survey([], 8.0, distilled=True, searched=True))
     assert (found.k, found.structure, found.criteria["vote"].k) == (5, "weak", 5)
 
 

@@ -1,14 +1,14 @@
 """A recipe as steps on arrays: the one way in which rows become points.
 
-Each step is a function of numpy or scikit-learn, so the exported model is the same steps. Only
-unit length needs scikit-learn here, whose import takes longer than most tables do.
+But for filling, each step is a function of numpy or scikit-learn, so the exported model is the same
+steps. Only unit length needs scikit-learn here, whose import takes longer than most tables do.
 """
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,6 @@ import pyarrow.compute as pc
 
 from tracker.core.arrays import Floats, Ints
 from tracker.core.recipe import Recipe
-from tracker.data.gaps import filler
 from tracker.data.io.cells import FAILED, FALSE, MISSING, TRUE
 from tracker.data.table import Column
 
@@ -33,7 +32,7 @@ class Lookup(NamedTuple):
 
 
 class Transformer:
-    """`lookups` turn text columns into indicators. `scaling` and `filling` then give one value
+    """`lookups` turn text columns into indicators. `scaling` and `fill` then give one value
     for each feature, and `placing` turns those into a point."""
 
     def __init__(self, recipe: Recipe) -> None:
@@ -43,10 +42,6 @@ class Transformer:
             for column, categories in recipe.columns.items()
             if categories
         }
-
-    @cached_property
-    def filling(self) -> Any:
-        return filler(np.array(self.recipe.donors))
 
     def __call__(self, columns: Mapping[str, Column]) -> Floats:
         """(rows, axes), built a block at a time so that no second matrix is needed."""
@@ -68,13 +63,15 @@ class Transformer:
         return _through(self.scaling, encoded)
 
     def fill(self, scaled: Floats) -> Floats:
-        """What `filling` gives, for a fraction of the time."""
+        """From the donor that is nearest in the values that a row has."""
         if not np.isnan(scaled.sum()):
             return scaled
         donors, rows = np.array(self.recipe.donors), np.flatnonzero(np.isnan(scaled).any(axis=1))
-        gaps, filled = np.isnan(scaled[rows]), scaled.copy()
-        farness = ~gaps @ donors.T**2 - 2 * np.where(gaps, 0, scaled[rows]) @ donors.T
-        filled[rows] = np.where(gaps, donors[farness.argmin(axis=1)], scaled[rows])
+        gaps, filled, middle = np.isnan(scaled[rows]), scaled.copy(), donors.mean(axis=0)
+        # Products lose their precision far from zero.
+        own, theirs = np.where(gaps, 0, scaled[rows] - middle), (donors - middle).T
+        nearest = (~gaps @ theirs**2 - 2 * own @ theirs).argmin(axis=1)
+        filled[rows] = np.where(gaps, donors[nearest], scaled[rows])
         return filled
 
     def place(self, scaled: Floats) -> Floats:

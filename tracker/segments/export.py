@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import Binarizer, FunctionTransformer, OrdinalEncoder
 
 from tracker.core.recipe import DURATION, Recipe
+from tracker.data.gaps import filler
 from tracker.data.io.cells import numeric_codes
 from tracker.data.transformer import Lookup, Transformer
 from tracker.segments.segmenter import Segmenter
@@ -36,7 +37,7 @@ def pipeline(segmenter: Segmenter) -> Pipeline:
     points = np.pad(segmenter.centroids - middle, ((0, 1), (0, 1)))
     points[-1, -1] = _FAR
     nearest = KNeighborsClassifier(1, algorithm="brute")
-    steps = *map(function, transformer.scaling), transformer.filling
+    steps = *map(function, transformer.scaling), *_filling(transformer.recipe)
     recipe = make_pipeline(*steps, *map(function, transformer.placing))
     return Pipeline([
         ("columns", _columns(transformer)),
@@ -44,6 +45,15 @@ def pipeline(segmenter: Segmenter) -> Pipeline:
         ("center", function(methodcaller("__sub__", np.append(middle, 0)))),
         ("nearest_centroid", nearest.fit(points, [*segmenter.numbers, NO_SEGMENT])),
     ])  # fmt: skip
+
+
+def _filling(recipe: Recipe) -> list[Any]:
+    """What `Transformer.fill` does."""
+    donors = np.array(recipe.donors)
+    there, back = (
+        function(methodcaller(way, donors.mean(axis=0))) for way in ("__sub__", "__add__")
+    )
+    return [there, filler(donors - donors.mean(axis=0)), back]
 
 
 def _columns(transformer: Transformer) -> ColumnTransformer:

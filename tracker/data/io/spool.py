@@ -2,6 +2,7 @@
 
 import tempfile
 import threading
+import weakref
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -23,6 +24,7 @@ def spooled(source: Source, batches: Batches) -> Source:
             content = spool.read(size)
         yield pa.ipc.read_record_batch(content, schema)
 
+    weakref.finalize(read, spool.close)
     source, pieces = replace(source, is_portable=False), []
     for batch in batches():
         start, size = spool.tell(), spool.write(batch.serialize())
