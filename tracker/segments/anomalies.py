@@ -36,8 +36,10 @@ class Space:
         self.projection = None if projection is None else np.array(projection, np.float32)
 
     def scaled(self, values: Floats) -> Singles:
-        offsets = np.clip((values - self.median) / self.unit, -1e30, 1e30)
-        return np.asarray((np.arcsinh(offsets.astype(np.float32)) - self.center) / self.scale)
+        offsets = np.clip((values - self.median) / self.unit, -1e18, 1e18).astype(np.float32)
+        # asinh, which numpy takes ten times as long over on most processors.
+        squashed = np.copysign(np.log(np.abs(offsets) + np.sqrt(offsets * offsets + 1)), offsets)
+        return np.asarray((squashed - self.center) / self.scale)
 
     def unscaled(self, scaled: Floats) -> Floats:
         return np.asarray(np.sinh(scaled * self.scale + self.center) * self.unit + self.median)

@@ -14,6 +14,8 @@ from tracker.data.io.frames import in_memory
 from tracker.data.io.names import unique_names
 from tracker.data.io.source import Source
 
+_TEXT_LIKE = re.compile(r"\b(DATE|TIME(STAMP)?( WITH TIME ZONE)?|UUID)(?=[,)[]|$)")
+
 
 def npy(file: File, reading: Reading) -> Source:
     if file.is_on_disk:
@@ -46,7 +48,11 @@ def json(file: File, reading: Reading) -> Source:
     with duck.explaining():
         if file.suffix == ".json" and _is_one_object(file):
             return in_memory(_unwrapped(file))
-        records = connection.read_json(content, **limits)
+        records = connection.read_json(_examples(connection, content), **limits)
+        # Text that looks like a date in the examples need not do so in every row.
+        kinds = (_TEXT_LIKE.sub("VARCHAR", str(kind)) for kind in records.types)
+        columns = dict(zip(records.columns, kinds, strict=True))
+        records = connection.read_json(content, columns=columns)
         # A column of numbers and words keeps JSON's quotes unless it is asked for as text.
         mixed = (
             n for n, kind in zip(records.columns, records.types, strict=True) if kind == "JSON"
@@ -55,6 +61,19 @@ def json(file: File, reading: Reading) -> Source:
             records = records.project(f"* REPLACE ({texts})")
     written = dict(zip(unique_names(records.columns), records.columns, strict=True))
     return Source(batches=lambda: duck.batches(records.project("*")), as_written=written)
+
+
+def _examples(connection: Any, content: str | io.BytesIO) -> io.BytesIO:
+    """One record of each shape. DuckDB finds those on all cores, but looks for types on one."""
+    if isinstance(content, io.BytesIO):
+        return io.BytesIO(content.getvalue())
+    query = """
+        (SELECT json FROM read_json_objects($1) LIMIT 1) UNION ALL
+        (SELECT any_value(json) FROM read_json_objects($1) GROUP BY json_structure(json)
+         ORDER BY json_structure(json))
+    """
+    records = connection.execute(query, [content]).fetchall()
+    return io.BytesIO(f"[{','.join(record for (record,) in records)}]".encode())
 
 
 def _is_one_object(file: File) -> bool:

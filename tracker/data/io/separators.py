@@ -3,8 +3,6 @@
 import re
 from collections import Counter
 
-import clevercsv
-
 _QUOTED = re.compile(r'(?<![^,;|\s])"(?:[^"]|"")*"')
 
 
@@ -35,6 +33,8 @@ def _is_aligned(lines: list[str]) -> bool:
 
 
 def _sniffed(lines: list[str]) -> str:
+    import clevercsv
+
     top = lines[:30]
     sample = "".join(line[:5_000] + "\n" for line in top + lines[30:][-30:])
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|", " "])
