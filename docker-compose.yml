@@ -72,7 +72,7 @@ services:
       PGPASSWORD: *password
       KTRACK_DB_URL: postgresql://ktrack@postgres:5432/ktrack
       MLFLOW_TRACKING_URI: http://mlflow:5000
-    volumes:
+    volumes: &tables
       - work:/work
       - ${KTRACK_DATA:-./examples}:/data:ro
     depends_on:
@@ -93,6 +93,7 @@ services:
     restart: unless-stopped
     entrypoint: [dask, worker, "tcp://scheduler:8786", --no-dashboard]
     deploy: { replicas: 2 }
+    volumes: *tables # workers read a big table, and write labelled rows, themselves
     depends_on:
       scheduler: { condition: service_healthy }
 

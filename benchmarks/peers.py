@@ -68,8 +68,10 @@ def dask_ml(folder, ks, center, scale):
     rows = dask.dataframe.read_parquet(folder).to_dask_array(lengths=True)
     rows = ((rows - np.array(center)) / np.array(scale)).persist()
     for k in ks:
-        model = KMeans(k, random_state=0).fit(rows)
-        yield k, time.perf_counter() - began, float(model.inertia_)
+        centers = KMeans(k, random_state=0).fit(rows).cluster_centers_
+        seconds = time.perf_counter() - began
+        # Its own `inertia_` is far too low to be a sum of squares.
+        yield k, seconds, sum(inertia(block.compute(), centers) for block in rows.blocks)
         began = time.perf_counter()
 
 

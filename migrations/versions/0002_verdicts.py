@@ -167,10 +167,16 @@ def upgrade() -> None:
         op.execute(f"DELETE FROM {table} WHERE sweep_id IN ({unfinished})")
     op.execute("UPDATE kt_sweeps SET fingerprint = ''")
     connection = op.get_bind()
+    # These may now be sampled.
+    long = (
+        "SELECT s.id FROM kt_sweeps s JOIN kt_datasets d ON d.id = dataset_id WHERE n_rows > 30000"
+    )
+    big = set(connection.scalars(sa.text(long)))
     for sweep in connection.execute(sa.select(_SWEEPS)).all():
         options = sweep.options | {"aligned": " --align " in sweep.command}
         # Without it, the command would now search for a recipe.
         command = sweep.command + " --scale standard" * (" --scale " not in sweep.command)
+        command += " --algorithm lloyd" * (sweep.id in big and " --algorithm " not in command)
         changes = {"options": options, "command": command, "recipe": _with_donors(sweep.recipe)}
         connection.execute(_SWEEPS.update().filter_by(id=sweep.id).values(changes))
         if sweep.finished_at:

@@ -46,6 +46,13 @@ def test_the_page_on_daily_use_runs(local_mlflow):
     assert len(sql("SELECT * FROM verdicts")) == 6
 
 
+def test_the_page_on_big_tables_runs(local_mlflow):
+    followed("big.md")
+    assert sql(
+        "SELECT DISTINCT algorithm, scored_rows FROM run_results WHERE init = 'refined'"
+    ) == [{"algorithm": "polished", "scored_rows": 400_000}]
+
+
 def test_the_guide_runs(local_mlflow, tmp_path):
     names = followed("guide.md")
     assert names["result"].segments.name.tolist() == ["Bargain", "Regular", "Dormant", "Premium"]

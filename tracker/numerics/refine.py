@@ -30,6 +30,8 @@ from tracker.numerics.kmeans import (
 )
 from tracker.system.threads import in_parallel
 
+# Part of a refined run's key. Raise it when a change here alters what is found.
+VERSION = 2
 SEARCH_ROWS, _FEWEST_ROWS, _SEARCH_CELLS = 10_000, 3_000, 100_000
 _SETTINGS = FitSettings(tol=1e-5)
 # The search may try this many candidates per k, or as many as `_SPARE_WORK` pays for if that is

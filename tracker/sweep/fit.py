@@ -72,7 +72,10 @@ class Runs:
         """Refined runs depend on the grid that they grew from."""
         job, options = self.job, self.job.options
         more = [job.family.lineage, options.quick] * bool(job.big)
-        return replace(job.family, lineage=digest(job.ks, options.init, options.seeds, *more)[:16])
+        return replace(
+            job.family,
+            lineage=digest(job.ks, options.init, options.seeds, refine.VERSION, *more)[:16],
+        )
 
     def _record(self, family: Family, fits: Iterable[Scorable], label: str, total: int) -> None:
         for scored in _scored(self.job, fits, label, total):
