@@ -27,7 +27,9 @@ def sweep(table, **options):
     with tempfile.TemporaryDirectory() as home, patch.object(tracker.Result, "report"):
         os.environ.pop("KTRACK_DB_URL", None)
         os.environ["KTRACK_HOME"] = home
-        return tracker.run(table, **options, mlflow=False, progress=False, workers=1)
+        result = tracker.run(table, **options, mlflow=False, progress=False, workers=1)
+        result.history.detector()  # which `predict` would read after the store is gone
+        return result
 
 
 def peers(table, k_max):

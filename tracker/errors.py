@@ -35,6 +35,11 @@ def redact(text: str) -> str:
     return _QUERY_PASSWORD.sub(r"\1=***", _USERINFO_PASSWORD.sub(r"\1***@", text))
 
 
+def unsigned(text: str) -> str:
+    """Without the query strings of URLs, in which a signature may hide under any name."""
+    return re.sub(r"\?[^\s/=]*=[^\s']*", "", text)
+
+
 def first_line(error: BaseException) -> str:
     """The gist of a library's error."""
     return redact(next(iter(str(error).strip().splitlines()), type(error).__name__))

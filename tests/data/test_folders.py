@@ -64,6 +64,7 @@ def test_each_files_own_total_is_left_out():
     [
         (["notes.txt"], "holds no Parquet or CSV"),
         (["a.csv", "b.parquet"], "not all of one kind"),
+        (["a.csv", "b.xlsx"], r"holds b\.xlsx"),
         (["a.parquet", "_delta_log/0.json"], "Delta or Iceberg"),
         (["a.parquet"], r"Cannot read a\.parquet"),
     ],
@@ -102,6 +103,31 @@ def test_a_url_is_read_and_its_signature_never_stored(home):
     assert (result.sweep, result.k) == ("rows", 3)
     assert "secret" not in str(refusal.value)
     assert not [p for p in home.rglob("*") if p.is_file() and b"secret" in p.read_bytes()]
+
+
+def test_a_download_that_is_refused_does_not_show_its_signature():
+    class Expired(http.server.SimpleHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(403)
+
+    TABLE.to_csv("rows.csv")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Expired) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with pytest.raises(KtrackError, match="403") as refusal:
+            sweep(f"http://127.0.0.1:{server.server_port}/rows.csv?sig=secret")
+        server.shutdown()
+    assert "secret" not in str(refusal.value)
+
+
+def test_no_output_joins_or_replaces_its_input():
+    result, pattern = sweep(in_parts(TABLE, "rows", "csv")), "rows/*.csv"
+    for _ in range(2):
+        result.predict_to(pattern, "out.csv")
+    for data, path in (("rows", "rows/out.csv"), (pattern, "rows/out.csv"), ("rows", "rows/out")):
+        with pytest.raises(KtrackError, match="would become part"):
+            result.predict_to(data, path)
+    with pytest.raises(KtrackError, match="is the input"):
+        result.predict_to(Path("out.csv").resolve().as_uri(), "out.csv")
 
 
 def test_a_folder_behind_a_url():

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import tracker
 from tracker import KtrackError
 from tracker.data.io import delimited
-from tracker.sweep import big
+from tracker.sweep import big, opening
 
 FEATURES = list("abcd")
 ROLES = {"truth": "kind", "outcome": "bought"}
@@ -140,6 +140,29 @@ def test_a_wide_table_and_a_large_k():
     )
 
 
+def test_labels_are_read_one_way_in_the_pilot_and_the_passes(table):
+    month = table.kind.map({"north": "01", "south": "02", "east": "03", "west": "03"})
+    label = month.astype(float).mask(table.row == 5)
+    table[FEATURES].assign(label=label, target=table.bought * 1.0).to_csv("t.csv", index=False)
+    result = sweep("t.csv", k=4, truth="label", outcome="target")
+    assert result.history.curve[4].adjusted_rand > 0.99
+    assert result.segments.outcome.max() == pytest.approx(0.4, abs=0.1)
+    table[FEATURES].assign(month=month).to_parquet("hive", partition_cols=["month"])
+    assert sweep("hive", k=4, truth="month").history.curve[4].adjusted_rand > 0.99
+
+
+def test_a_group_too_rare_for_the_pilot_is_not_fenced_in(monkeypatch):
+    monkeypatch.setattr(opening, "_MOST_ROWS", 5_000)
+    result = sweep(long_table()[FEATURES], k="3-5", quick=False)
+    assert result.history.curve[4].smallest_cluster == 150
+
+
+def test_a_slip_in_a_weight_is_an_error(table):
+    weights = np.where(table.row == 250_002, "12x", "1")
+    with pytest.raises(KtrackError, match=r"12x|must hold numbers"):
+        sweep(table[FEATURES].assign(w=weights), weight="w")
+
+
 def test_it_resumes_after_a_kill(table):
     command = "run", in_parts(table, "p"), "--seeds", 60, "--quick", "--no-mlflow"
     process = start(*command)
@@ -157,5 +180,5 @@ def test_predict_writes_a_folder_of_parts(table):
     assert len(list(Path("labelled").iterdir())) == 5
     expected, found = result.predict(table), pd.read_parquet("labelled")
     assert found.segment.tolist() == expected.segment.tolist()
-    assert "exists already" in ktrack("predict", "p", "p", "-o", "p", status=1).stderr
+    assert "exists already" in ktrack("predict", "p", "p", "-o", "labelled", status=1).stderr
     assert tracker.load().sweep == "p"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tracker.core.arrays import Floats, sample_rows
-from tracker.core.limits import ALWAYS_A_SEGMENT, check_table
+from tracker.core.limits import check_table
 from tracker.core.recipe import Feature, Recipe
 from tracker.core.sweep import ColumnRole
 from tracker.data import gaps, scaling
@@ -70,10 +70,11 @@ def carried_over(recipe: Recipe, table: Table) -> Recipe:
     return _completed(table, tuple(features), **{name: getattr(recipe, name) for name in kept})
 
 
-def with_rare_groups(recipe: Recipe, table: Table, n_rows: int) -> Recipe:
-    """`table` may be a uniform sample of `n_rows`."""
-    fewest, columns = ALWAYS_A_SEGMENT * len(table) / n_rows, table.features
-    features = (scaling.admitting_groups(f, columns[f.column], fewest) for f in recipe.features)
+def with_rare_groups(recipe: Recipe, table: Table) -> Recipe:
+    columns = table.features
+    features = (
+        scaling.admitting_groups(f, columns[f.column], table.stands_for) for f in recipe.features
+    )
     return replace(recipe, features=tuple(features))
 
 

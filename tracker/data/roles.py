@@ -66,18 +66,20 @@ def read_table(
     columns = []
     for position, name in enumerate(list(cells)):
         may_be_feature = named.get(name) == "feature" or not (options.features or name in named)
-        column = _classify(name, cells.pop(name), reader, position, named.get(name), may_be_feature)
+        own = cells.pop(name)
+        column = _classify(name, own, reader, position, named.get(name), may_be_feature)
         if column.role == "feature" and column.numbers is not None and not options.keep_codes:
             column = column.without(likely_codes(column.numbers))
         notation = None if column.numbers is None else reader.notation(name)
-        columns.append(replace(column, element=elements.get(name), notation=notation))
+        column = replace(column, element=elements.get(name), notation=notation)
+        columns.append(_in_context(column, own, position, source, names))
+        del own
         pa.default_memory_pool().release_unused()
 
     if not (present := filled_rows(columns)).any():
         raise KtrackError(f"{source.label} has no rows.")
     for position, column in enumerate(columns):
         column = column if present.all() else column.rows(present)
-        column = _in_context(column, position, source, names)
         columns[position] = _settle(column, named.get(column.name), bool(options.features))
     columns = _in_order(_among_features(columns, named), named)
     if not any(column.role == "feature" or column.reason == TEXT for column in columns):
@@ -262,7 +264,9 @@ def _identifies_rows(words: str, values: Floats, rows: Ints | None, position: in
     return None
 
 
-def _in_context(column: Column, position: int, source: Source, names: list[str]) -> Column:
+def _in_context(
+    column: Column, cells: pa.ChunkedArray, position: int, source: Source, names: list[str]
+) -> Column:
     """Numbers that their place or their type shows to be no measurement."""
     is_label = naming.LABEL.fullmatch(naming.words(column.name))
     if is_label and column.reason == TEXT:
@@ -274,12 +278,14 @@ def _in_context(column: Column, position: int, source: Source, names: list[str])
         and len(np.unique(column.numbers[:10_000])) <= _MOST_CLASSES
         and not np.any(column.numbers % 1 > 0)
     ):
-        return Column(column.name, "describe", "class labels", text=column.labels())
+        return Column(
+            column.name, "describe", "class labels", text=column.labels(), from_numbers=True
+        )
     unnamed = source.named_columns and not source.as_written.get(column.name, column.name).strip()
     if position == 0 and unnamed and len(names) > 1 and not np.any(column.numbers % 1 > 0):
         return replace(column, role="id", reason=INDEX)
     if column.name in source.categorical:
-        return Column(column.name, "describe", TEXT, text=column.labels())
+        return Column(column.name, "describe", TEXT, text=as_text(cells))
     if column.name in ADDED and all(name in names for name in PREDICTED):
         return replace(column, role="set aside", reason="added by `predict`")
     return column

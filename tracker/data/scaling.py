@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tracker.core.arrays import Floats
-from tracker.core.limits import FEWEST_ROWS_KEPT, smallest_segment
+from tracker.core.limits import ALWAYS_A_SEGMENT, FEWEST_ROWS_KEPT, smallest_segment
 from tracker.core.recipe import SCALES, Feature
 from tracker.data.table import Column
 from tracker.errors import KtrackError, spell
@@ -97,7 +97,7 @@ def fences(values: Floats) -> tuple[float, float] | None:
     return (low - (high - low) / 2, high + (high - low) / 2) if high > low else None
 
 
-def admitting_groups(feature: Feature, column: Column, fewest: float) -> Feature:
+def admitting_groups(feature: Feature, column: Column, stands_for: Floats | None) -> Feature:
     """With the fences moved out around rows that lie together beyond them, if those are enough.
     In a long table a whole segment can be rarer than what the fences take for outliers."""
     if feature.fences is None or column.numbers is None:
@@ -105,8 +105,13 @@ def admitting_groups(feature: Feature, column: Column, fewest: float) -> Feature
     ends = []
     for side, fence in zip((-1, 1), feature.fences, strict=True):
         beyond = side * (column.numbers - fence)
-        if len(beyond := beyond[beyond > 0]) >= max(fewest, 2 * FEWEST_ROWS_KEPT):
-            near, far = np.percentile(beyond, [25, 75]).tolist()
+        weights = None if stands_for is None else stands_for[beyond > 0]
+        count = len(beyond := beyond[beyond > 0])
+        if (
+            count >= 2 * FEWEST_ROWS_KEPT
+            and (count if weights is None else weights.sum()) >= ALWAYS_A_SEGMENT
+        ):
+            near, _, far = quartiles(beyond, weights).tolist()
             # A tail, unlike a group, is at its densest next to the fence.
             fence += side * (far + 2 * (far - near)) * (near > 2 * (far - near))
         ends.append(fence)

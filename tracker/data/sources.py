@@ -19,7 +19,7 @@ from tracker.system.files import user_path
 _OPENERS: dict[str, Callable[[File, Reading], Source]] = {
     ".npy": formats.npy,
     ".arff": formats.arff,
-    **dict.fromkeys((".csv", ".tsv", ".data", ".dat"), delimited.open_text),
+    **dict.fromkeys(folders.TEXT, delimited.open_text),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), formats.json),
     **dict.fromkeys(folders.PARQUET, parquet.open_parquet),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), workbook.open_sheet),
@@ -51,12 +51,18 @@ def _unqueried(data: Any, reading: Reading) -> Source:
             return in_memory(data)
     if isinstance(data, str) and builtin.is_builtin(data) and not Path(data).is_file():
         return replace(in_memory(builtin.load(data)), name=data.partition(":")[0], label=data)
-    if not (place := places.find(data, folders.PARQUET + folders.TEXT)):
+    # In a folder, a .json file is likelier a schema than a table.
+    if not (place := places.find(data, _OPENERS.keys() - {".json"})):
         raise KtrackError(
             f"{user_path(data)} does not exist. Give a file or a folder, or one of: "
             f"{', '.join(builtin.NAMES)}."
         )
-    file = place.files[0]
+    file, others = place.files[0], _OPENERS.keys() - {*folders.PARQUET, *folders.TEXT}
+    if place.root and (other := next((f for f in place.files if f.suffix in others), None)):
+        raise KtrackError(
+            f"{place.label} holds {other.name}, but only Parquet or CSV files are read as one "
+            "table. Convert it, or name the others with a pattern, as in 'folder/*.csv'."
+        )
     with explaining(place.label if place.root else file.name):
         source = (
             folders.joined(place.files, place.root, reading)

@@ -28,6 +28,7 @@ class Column:
     numbers: Floats | None = None
     text: pa.ChunkedArray | None = None
     is_date: bool = False
+    from_numbers: bool = False  # its text spells numbers in one way: 1 for 1.0 and 01
     notation: Notation | None = None  # how its numbers were written
     codes: tuple[float, ...] = ()  # the numbers that stood for "missing"
     element: tuple[str, int] | None = None  # its list column, and its place in that

@@ -1,7 +1,7 @@
 """Reading another table as a sweep read its own."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -94,7 +94,8 @@ class Batch(NamedTuple):
 
 
 class NewRows:
-    """`optional` names further columns to read if they are there, and says which are numbers."""
+    """`optional` names further columns to read if they are there, and says which are numbers.
+    In those that are `strict`, as in features, a cell that is no number is an error."""
 
     def __init__(
         self,
@@ -102,10 +103,11 @@ class NewRows:
         source: Source,
         reading: Reading,
         optional: dict[str, bool],
+        strict: Collection[str] = (),
         *,
         closing_totals: bool = True,
     ) -> None:
-        self.closing_totals = closing_totals
+        self.closing_totals, self.strict = closing_totals, {*recipe.columns, *strict}
         self.recipe, self.source, self.optional = recipe, source, optional
         reading = replace(reading, missing=(*reading.missing, *recipe.missing))
         self.reader = NumberReader(reading, source.separator, source.units, recipe.notations)
@@ -154,7 +156,7 @@ class NewRows:
         numbers = self.reader.read(name, cells)
         values = (
             self.reader.require(name, cells, numbers, self.source.first + self.rows)
-            if is_feature
+            if name in self.strict
             else numbers.values
         )
         return Column(name, "feature", "", values).without(self.recipe.codes.get(name, ()))

@@ -39,12 +39,14 @@ class Labelling:
 
     def to_folder(self, path: Path, scheduler: str | None, progress: Progress) -> None:
         """A Parquet file for each piece, written by whoever reads that piece."""
+        self._require_apart(path)
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise KtrackError(f"{path} exists already. Name a new folder, or remove that one.")
         with workers_at(scheduler, None, progress) as workers, new_folder(path) as draft:
             pieces = cut(self.source, self.reading, workers, Threads(), progress)
             if not pieces.each:
                 raise KtrackError(f"{self.source.label} has no rows.")
+            self.source.notes = pieces.notes.copy
             shared = self.segmenter, self.reading, self.rate, mode_of(self.source.path)
             parts = [(each, draft / f"part-{i:05}.parquet") for i, each in enumerate(pieces.each)]
             done = pieces.workers.map(_write_part, shared, parts)
@@ -57,8 +59,7 @@ class Labelling:
                 )
 
     def to_file(self, path: Path) -> None:
-        if self.source.path and path.exists() and path.samefile(self.source.path):
-            raise KtrackError(f"{path} is the input; write the labelled rows to another file.")
+        self._require_apart(path)
         require_replaceable(path, PREDICTED)
         typed = path.suffix.lower() in (".parquet", ".xlsx")
         write(self.tables(typed=typed), path, mode_of(self.source.path))
@@ -98,6 +99,16 @@ class Labelling:
                 self.drift.add(placed.scaled, placed.gaps, placed.usable, scored.flagged)
                 self.drift.unlabelled += len(batch.table) - len(placed.found)
                 yield self._labelled(self._typed(batch) if typed else batch.table, placed, scored)
+
+    def _require_apart(self, path: Path) -> None:
+        if (given := self.source.path) is None:
+            return
+        if given.exists() and path.exists() and path.samefile(given):
+            raise KtrackError(f"{path} is the input; write the labelled rows to another file.")
+        if path.resolve().is_relative_to(given.resolve()) or path.resolve().full_match(
+            given.resolve()
+        ):
+            raise KtrackError(f"{path} would become part of {given}; write somewhere else.")
 
     def _batches(self) -> Iterator[Batch]:
         """A word that is new in nearly every row names this delivery; it is no anomaly."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracker.core.arrays import Floats
+from tracker.core.arrays import Flags, Floats
 from tracker.core.options import Reading
 from tracker.core.recipe import Recipe
 from tracker.data.io.source import Source
@@ -20,6 +20,9 @@ from tracker.numerics.passes import Block
 from tracker.numerics.sampling import Importance, tickets
 from tracker.segments.known import Known, Sums, Values
 from tracker.segments.new_rows import NewRows
+
+# Fences leave out under a row in a thousand, so this adds at most a tenth to the sample.
+_FENCED = 100
 
 
 class Ready(NamedTuple):
@@ -41,11 +44,16 @@ class Reader:
         """The rows that can be clustered, a batch at a time."""
         roles = "feature", "weight", "truth", "outcome"
         wanted = [c for c in self.like.columns if describing or c.role in roles]
-        others = {c.name: c.numbers is not None for c in wanted if c.role != "feature"}
-        rows = NewRows(self.recipe, piece, self.reading, others, closing_totals=False)
+        others = {
+            c.name: c.numbers is not None or c.from_numbers for c in wanted if c.role != "feature"
+        }
+        strict = [c.name for c in wanted if c.role in roles]
+        rows = NewRows(self.recipe, piece, self.reading, others, strict, closing_totals=False)
         for batch, read in rows:
             columns = [
-                replace(c, numbers=own.numbers, text=own.text)
+                replace(c, text=own.labels())
+                if c.numbers is None
+                else replace(c, numbers=own.numbers)
                 for c in wanted
                 if (own := read.get(c.name)) is not None
             ]
@@ -105,7 +113,10 @@ def census(shared: tuple[Reader, Importance], piece: Source, chance: float, keep
     transformer = Transformer(reader.recipe)
     for chunk in reader.chunks(piece, describing=True):
         block, values = ready = reader.ready(chunk, transformer)
-        chances = np.minimum(chance * importance(block.matrix, chunk.weights), 1)
+        raised = np.maximum(
+            importance(block.matrix, chunk.weights), _FENCED * _fenced(reader, chunk)
+        )
+        chances = np.minimum(chance * raised, 1)
         drawn = np.flatnonzero(tickets(chunk.row_numbers) < chances)
         content = hashlib.sha256(block.matrix.data)
         content.update(block.weights.data)
@@ -121,6 +132,15 @@ def census(shared: tuple[Reader, Importance], piece: Source, chance: float, keep
         )
         found.add(own)
     return replace(found, failed=chunk.failed, sample=[stacked(found.sample)])
+
+
+def _fenced(reader: Reader, chunk: Table) -> Flags:
+    """The rows that lie beyond a fence, and so seem nearer than they are."""
+    found, columns = np.zeros(len(chunk), bool), chunk.features
+    for feature in reader.recipe.features:
+        if feature.fences and (values := columns[feature.column].numbers) is not None:
+            found |= (values < feature.fences[0]) | (values > feature.fences[1])
+    return found
 
 
 def tally(shared: tuple[Reader, list[Floats]], piece: Source | Ready) -> tuple[Floats, Sums]:

@@ -54,14 +54,17 @@ def plan(table: Table, pieces: Pieces | None, options: Options, earlier: Earlier
     table, choice, lumpiness = _recipe(table, options, earlier, workers)
     known, usual_rows = Known(table), table.rows(sample_rows(len(table), usual.ROWS))
     voted = table.rows(choice.ballot[0]) if choice.ballot else None
-    recipe, big = (
-        with_rare_groups(choice.recipe, table, pieces.rows if pieces else len(table)),
-        None,
-    )
+    recipe, big = choice.recipe, None
     if pieces:
         rescale = recipe.method in ("standard", "log") and not choice.is_inherited
         big = Big(pieces, table, recipe, known, options, rescale=rescale)
-    prepared = prepare(big.sample, big.recipe) if big else prepare(table, recipe)
+        # Only the sample can show a group that is too rare for the pilot.
+        if (wider := with_rare_groups(big.recipe, big.sample)) != big.recipe:
+            big.census.kept.clear()
+            big = Big(pieces, table, wider, known, options, rescale=False)
+    prepared = (
+        prepare(big.sample, big.recipe) if big else prepare(table, with_rare_groups(recipe, table))
+    )
     rows, values = prepared.table, known.values(prepared.table)
     points, shapes = Points(prepared.matrix, rows.weights), _shapes(prepared)
     probe = _probe(shapes, max(options.k or [0]), workers)

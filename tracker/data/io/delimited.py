@@ -129,6 +129,7 @@ class Delimited:
                 yield batch
         # Arrow lets an unclosed quote swallow the rest of the file as one cell.
         swallowed = any("\n" in str(cell) for row in last for cell in row.values())
+        swallowed &= span is None or span.stop == self.size
         if (swallowed or self.skipped) and (fault := self._fault()):
             raise fault
 

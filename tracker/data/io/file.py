@@ -2,7 +2,8 @@
 
 import io
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
@@ -11,10 +12,46 @@ import charset_normalizer
 import pyarrow as pa
 
 from tracker.core.limits import check_unpacked
-from tracker.errors import KtrackError
+from tracker.errors import KtrackError, first_line, unsigned
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _BESIDE_A_TABLE = ("readme", "license", "licence", "metadata", "index", "notes", "citation")
+
+
+@contextmanager
+def reaching() -> Iterator[None]:
+    """Each of fsspec's backends has errors of its own, which may repeat a signed URL."""
+    try:
+        yield
+    except KtrackError:
+        raise
+    except FileNotFoundError:
+        raise OSError("it does not exist, or is out of reach") from None
+    except Exception as error:
+        raise OSError(unsigned(first_line(error))) from None
+
+
+class _Remote(io.RawIOBase):
+    def __init__(self, system: Any, name: str) -> None:
+        with reaching():
+            self.file = system.open(name)
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        with reaching():
+            if (offset, whence) != (0, io.SEEK_CUR):  # a plain download cannot even stay
+                self.file.seek(offset, whence)
+            return int(self.file.tell())
+
+    def readinto(self, buffer: Any) -> int:
+        with reaching():
+            data = self.file.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 @dataclass(frozen=True)
@@ -52,7 +89,7 @@ class File:
 
     def stored(self) -> Any:
         """Its path, or else a file object."""
-        return self.remote[0].open(self.remote[1]) if self.remote else self.path
+        return io.BufferedReader(_Remote(*self.remote)) if self.remote else self.path
 
     def open(self) -> IO[bytes]:
         if self.member is None:

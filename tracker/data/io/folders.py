@@ -18,7 +18,7 @@ from tracker.data.io.parquet import open_parquet
 from tracker.data.io.source import Batches, NoRows, Source, explaining
 from tracker.errors import KtrackError
 
-PARQUET, TEXT = (".parquet", ".pq"), (".csv", ".tsv")
+PARQUET, TEXT = (".parquet", ".pq"), (".csv", ".tsv", ".data", ".dat")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -26,7 +26,10 @@ def joined(files: list[File], root: str, reading: Reading) -> Source:
     """Columns are matched by name. A folder called `year=2026` adds that column."""
     if len({file.suffix in PARQUET for file in files}) > 1:
         raise KtrackError("The files are not all of one kind. Name some, as in 'folder/*.parquet'.")
-    members = [_Member(file, reading, _partition(file, root)) for file in files]
+    members = [
+        _Member(file, file.path.as_posix().removeprefix(root).lstrip("/"), reading)
+        for file in files
+    ]
     # A Parquet file's footer tells all; a text file is left for whoever will read it.
     is_parquet = files[0].suffix in PARQUET
     opened = [each.open() for each in members] if is_parquet else []
@@ -65,13 +68,18 @@ def joined(files: list[File], root: str, reading: Reading) -> Source:
 @dataclass
 class _Member:
     file: File
+    name: str  # its path below the folder
     reading: Reading
-    added: dict[str, str | None]
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def added(self) -> dict[str, str | None]:
+        pairs = (part.split("=", 1) for part in self.name.split("/")[:-1] if "=" in part)
+        return {unquote(k): None if value == _HIVE_NULL else unquote(value) for k, value in pairs}
 
     def open(self) -> Source | None:
         opener = open_parquet if self.file.suffix in PARQUET else open_text
-        with suppress(NoRows), explaining(self.file.name):
+        with suppress(NoRows), explaining(self.name):
             return opener(self.file, self.reading)
         return None
 
@@ -80,10 +88,10 @@ class _Member:
             notes: list[str] = []
             reader = NumberReader(self.reading, source.separator)
             yield from totals.without(source.batches, reader, notes)
-            self.notes[:] = [f"{self.file.name}: {note}" for note in source.notes() + notes]
+            self.notes[:] = [f"{self.name}: {note}" for note in source.notes() + notes]
 
     def conformed(self, batches: Batches, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        with explaining(self.file.name):
+        with explaining(self.name):
             for batch in batches():
                 yield batch if batch.schema == schema else self._conformed(batch, schema)
 
@@ -95,14 +103,8 @@ class _Member:
         lacking = [f"lacks the column '{name}'" for name in found if not found[name]]
         extra = [f"has a column '{name}'" for name in own.keys() - set(found.values())]
         if lacking or extra:
-            raise KtrackError(f"{self.file.name} {(lacking or extra)[0]}, unlike the first file.")
+            raise KtrackError(f"{self.name} {(lacking or extra)[0]}, unlike the first file.")
         return pa.record_batch([own[str(found[f.name])].cast(f.type) for f in schema], schema)
-
-
-def _partition(file: File, root: str) -> dict[str, str | None]:
-    below = file.path.parent.as_posix().removeprefix(root.rstrip("/"))
-    pairs = (part.split("=", 1) for part in below.split("/") if "=" in part)
-    return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
 
 
 def _common(name: str, schemas: list[pa.Schema]) -> pa.DataType:

@@ -6,8 +6,9 @@ from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from tracker.data.io.file import File
-from tracker.errors import KtrackError, first_line, redact
+from tracker.data.io.file import File, reaching
+from tracker.data.io.source import explaining
+from tracker.errors import KtrackError, redact, unsigned
 from tracker.system.files import PathLike, located, user_path
 
 
@@ -21,24 +22,16 @@ class Place(NamedTuple):
 
 def find(given: PathLike, suffixes: Collection[str]) -> Place | None:
     """Of a folder, the files with these suffixes. None if there is no such path."""
-    text = os.fspath(given)
-    path = None if re.match(r"[a-zA-Z][\w+.-]+(://|::)", text) else user_path(given)
+    text = re.sub(r"^(file|local)://", "", os.fspath(given))
+    path = None if re.match(r"[a-zA-Z][\w+.-]+(://|::)", text) else user_path(text)
     if path and path.is_file():
         file = File(path.absolute(), path.stat().st_size)
         return Place(file.stem, located(path), [file], path)
     if path and not (path.is_dir() or re.search(r"[*?[]", text)):
         return None
-    label = located(path) if path else redact(re.sub(r"\?[^/]*=.*", "", text))
-    try:
+    label = located(path) if path else redact(unsigned(text))
+    with explaining(label), reaching():
         files, root = _listed(str(path.absolute()) if path else text, path is None, suffixes)
-    except KtrackError:
-        raise
-    except Exception as error:  # each of fsspec's backends has errors of its own
-        cause = re.sub(r"\?\S*=\S*", "", first_line(error))
-        cause = (
-            "it does not exist, or is out of reach" if type(error) is FileNotFoundError else cause
-        )
-        raise KtrackError(f"Cannot read {label}: {cause}") from None
     if not files:
         raise KtrackError(f"{label} holds no Parquet or CSV file.")
     return Place(
@@ -53,7 +46,7 @@ def _listed(url: str, is_remote: bool, suffixes: Collection[str]) -> tuple[list[
 
     def file(name: str, size: int | None) -> File:
         remote = (system, name) if is_remote else None
-        return File(Path(re.sub(r"\?[^/]*=.*", "", name)), size or 0, remote=remote)
+        return File(Path(unsigned(name)), size or 0, remote=remote)
 
     is_pattern = re.search(r"[*[]|\?(?!.*=)", key) and not system.exists(key)
     if not is_pattern and (about := system.info(key))["type"] != "directory":
