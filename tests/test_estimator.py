@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from tracker import AutoKMeans
 
 
-@parametrize_with_checks([AutoKMeans()])
+@parametrize_with_checks([AutoKMeans(k="1-5", seeds=2)])
 def test_the_contract(estimator, check):
     check(estimator)
 

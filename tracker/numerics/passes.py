@@ -18,8 +18,8 @@ from tracker.numerics import kernels
 
 # Products of rows and centers that are computed at once, and still fit in the processor's cache.
 _PRODUCTS = 200_000
-# Going this many times the way to the mean never raises the inertia, and saves a third of the
-# passes where borders creep.
+# Going this many times the way to the mean never raises the inertia, and gets further in each
+# pass where borders creep.
 _STRIDE = 1.7
 
 
