@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tracker.errors import KtrackError, spell
-from tracker.system.files import PathLike, user_path, write_text
+from tracker.system.files import PathLike, require_unused, user_path, write_text
 
 if TYPE_CHECKING:
     from tracker.result import Result
@@ -58,8 +58,8 @@ def _decision(result: Result, k: int) -> str:
 @contextmanager
 def _filling(folder: Path) -> Iterator[Path]:
     """An empty folder. If the block fails, it is as it was, so that the command can be repeated."""
-    if (existed := folder.exists()) and (not folder.is_dir() or any(folder.iterdir())):
-        raise KtrackError(f"{folder} exists already. Name a new folder, or remove that one.")
+    require_unused(folder)
+    existed = folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
         yield folder

@@ -84,12 +84,12 @@ def test_reading_commands_create_nothing(home):
 )
 def test_bad_input_is_one_line_and_changes_nothing(home, tmp_path, content, arguments, cause):
     sweep(blobs())
-    before = {path: path.read_bytes() for path in home.glob("*.db")}
+    before = {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
     if content is not None:
         (tmp_path / "t.csv").write_text(content)
     done = ktrack("run", "t.csv", *arguments, status=1)
     assert (done.stdout, len(done.stderr.splitlines()), cause in done.stderr) == ("", 1, True)
-    assert {path: path.read_bytes() for path in home.glob("*.db")} == before
+    assert {path: path.read_bytes() for path in home.rglob("*") if path.is_file()} == before
 
 
 def test_an_unreachable_database_is_one_line(monkeypatch):

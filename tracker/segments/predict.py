@@ -40,9 +40,7 @@ class Labelling:
     def to_folder(self, path: Path, scheduler: str | None, progress: Progress) -> None:
         """A Parquet file for each piece, written by whoever reads that piece."""
         self._require_apart(path)
-        if path.exists() and (not path.is_dir() or any(path.iterdir())):
-            raise KtrackError(f"{path} exists already. Name a new folder, or remove that one.")
-        with workers_at(scheduler, None, progress) as workers, new_folder(path) as draft:
+        with new_folder(path) as draft, workers_at(scheduler, None, progress) as workers:
             pieces = cut(self.source, self.reading, workers, Threads(), progress)
             if not pieces.each:
                 raise KtrackError(f"{self.source.label} has no rows.")

@@ -74,9 +74,15 @@ def replacing(path: Path, drafts: Path | None = None, mode: int = 0o666) -> Iter
         draft.unlink(missing_ok=True)
 
 
+def require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise KtrackError(f"{folder} exists already. Name a new folder, or remove that one.")
+
+
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield a draft, which takes the place of `path`, if that is empty, when the block succeeds."""
+    require_unused(path)
     target = path.resolve()
     draft = target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}")
     draft.mkdir(parents=True)
